@@ -1,0 +1,50 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+FOLDERS := bench gensort sortcore sortjobs validate
+FILES := $(sort $(shell find $(FOLDERS) -type f ! -name '*.pyc' ! -name '*.so'))
+COMPILED := $(filter %.pyx %.pxd %.h,$(FILES))
+INSTALL := $(BIN)/python -m pip install --quiet --no-build-isolation \
+	--config-settings editable_mode=strict --editable
+
+.PHONY: run test lint bench install dev clean FORCE
+
+run: install  ## Generate, sort and validate 1 GB, and report the rate.
+	$(BIN)/graysort bench $(ARGS)
+
+test: dev
+	$(BIN)/pytest $(ARGS)
+
+lint: dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/cython-lint $(filter %.pyx %.pxd,$(FILES))
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: dev  ## Time the kernels beside their peers.
+	$(BIN)/pytest tests/benchmarks --benchmark-enable $(ARGS)
+
+install: $(VENV)/installed
+dev: $(VENV)/installed-dev install
+
+clean:
+	rm -rf $(VENV) build *.egg-info
+	find $(FOLDERS) -name '*.so' -delete
+
+$(VENV)/created:
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --upgrade pip 'setuptools>=77' 'Cython>=3.1'
+	touch $@
+
+# A strict editable install links each file, so it is repeated when the list of files changes.
+$(VENV)/files: $(VENV)/created FORCE
+	@echo $(FILES) | cmp -s - $@ || echo $(FILES) > $@
+
+$(VENV)/installed: $(VENV)/files pyproject.toml setup.py $(COMPILED)
+	$(INSTALL) .
+	touch $@
+
+$(VENV)/installed-dev: pyproject.toml | $(VENV)/files
+	$(INSTALL) '.[dev]'
+	touch $@ $(VENV)/installed

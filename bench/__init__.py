@@ -1,0 +1,1 @@
+"""The commands, the timed run and its reports."""

@@ -1,0 +1,1 @@
+"""MapReduce jobs, and the Ray engine."""

@@ -1,0 +1,1 @@
+"""Order, count and checksum of sorted data."""
