@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 FOLDERS := bench gensort sortcore sortjobs validate
 FILES := $(sort $(shell find $(FOLDERS) -type f ! -name '*.pyc' ! -name '*.so'))
 COMPILED := $(filter %.pyx %.pxd %.h,$(FILES))
-INSTALL := $(BIN)/python -m pip install --quiet --no-build-isolation \
+INSTALL := PYTHONWARNINGS=ignore $(BIN)/python -m pip install --quiet --no-build-isolation \
 	--config-settings editable_mode=strict --editable
 
 .PHONY: run test lint bench install dev clean FORCE
@@ -18,7 +18,7 @@ test: dev
 lint: dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/cython-lint $(filter %.pyx %.pxd,$(FILES))
+	PATH="$(BIN):$$PATH" cython-lint $(filter %.pyx %.pxd,$(FILES))
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 

@@ -1,6 +1,8 @@
 """Large buffers. Touching fresh memory is costly, so they use huge pages and are reused."""
 
 import mmap
+import weakref
+from collections import deque
 from contextlib import suppress
 
 import numpy as np
@@ -27,3 +29,29 @@ def allocate(n_bytes: int) -> Bytes:
             # Whole pages only: a huge page under the ragged end would be mostly waste.
             memory.madvise(mmap.MADV_HUGEPAGE, start, n_bytes - n_bytes % HUGE_PAGE)
     return buffer[start : start + n_bytes]
+
+
+class BufferPool:
+    """Lends buffers of similar sizes. Each comes back by itself when its last view is dropped."""
+
+    def __init__(self) -> None:
+        self._free: deque[Bytes] = deque()
+
+    def take(self, n_bytes: int) -> Bytes:
+        """Return `n_bytes` of page-aligned memory with arbitrary content."""
+        memory = self._reuse(n_bytes)
+        if memory is None:
+            # The margin lets a slightly larger request reuse it, and is free until touched.
+            memory = allocate(n_bytes + n_bytes // 4 + PAGE)
+        loan = np.frombuffer(memory.data, np.uint8)
+        weakref.finalize(loan, self._free.append, memory).atexit = False
+        return loan[:n_bytes]
+
+    def _reuse(self, n_bytes: int) -> Bytes | None:
+        # Misfits are dropped, so the pool never holds much more than its borrowers needed at once.
+        with suppress(IndexError):
+            while True:
+                memory = self._free.pop()
+                if n_bytes <= len(memory) <= 2 * n_bytes + HUGE_PAGE // 8:
+                    return memory
+        return None

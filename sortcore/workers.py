@@ -23,6 +23,10 @@ class Workers:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Drop the tasks that have not started, and wait for the others."""
         self._pool.shutdown(cancel_futures=True)
 
     def submit(self, task: Callable[[], Result]) -> Future[Result]:

@@ -1,0 +1,3 @@
+from sortbench.cli import main
+
+main()

@@ -1,0 +1,99 @@
+"""The `graysort` command: finds the subcommand, and turns errors and signals into exit codes."""
+
+import errno
+import os
+import signal
+import sys
+from collections.abc import Callable
+from importlib import import_module
+from typing import Annotated, NoReturn
+
+import typer
+
+from sortcore.errors import SortError
+
+# Each command is the function of its name in this module. Only the one that runs is imported.
+COMMANDS: dict[str, str] = {}
+
+_NEXT_STEPS = {
+    errno.EACCES: "Check its permissions.",
+    errno.EDQUOT: "Free some of your quota, or use another disk.",
+    errno.EFBIG: "Raise the file size limit, or write --parts.",
+    errno.EIO: "Check the disk.",
+    errno.ENOENT: "Check the name and its folder.",
+    errno.ENOSPC: "Free some space, or use another disk.",
+    errno.EROFS: "Use a folder that can be written.",
+}
+
+
+def main() -> NoReturn:
+    run_program("graysort", _run_command)
+
+
+def run_program(name: str, program: Callable[[], object]) -> NoReturn:
+    """Run `program` and exit. A failure becomes one message, and a signal unwinds it first."""
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, _stop)
+    try:
+        program()
+    except BrokenPipeError:  # The reader has all that it wants, as with `| head`.
+        os._exit(128 + signal.SIGPIPE)
+    except (SortError, OSError, MemoryError) as error:
+        sys.exit(f"{name}: {describe(error)}")
+    sys.exit(0)
+
+
+def describe(error: Exception) -> str:
+    if isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM:
+        return "out of memory. Give a smaller --memory."
+    if isinstance(error, OSError) and error.errno and error.strerror:
+        place = "" if error.filename is None else f"{error.filename}: "
+        return f"{place}{error.strerror}. {_NEXT_STEPS.get(error.errno, '')}".rstrip()
+    return str(error)
+
+
+def _stop(number: int, _: object) -> NoReturn:
+    signal.signal(number, lambda *_: None)  # A second signal must not cut the clean-up short.
+    sys.exit(128 + number)
+
+
+def _run_command() -> None:
+    _import_numpy_without_threads()
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    app.callback()(_graysort)
+    for name in [name for name in sys.argv[1:2] if name in COMMANDS] or COMMANDS:
+        command = getattr(import_module(COMMANDS[name]), name)
+        app.command(name, **getattr(command, "settings", {}))(command)
+    app(prog_name="graysort")
+
+
+def _import_numpy_without_threads() -> None:
+    """OpenBLAS starts a spinning thread per core on import, which slows the first 0.1 s."""
+    if "OPENBLAS_NUM_THREADS" not in os.environ:
+        os.environ["OPENBLAS_NUM_THREADS"] = "1"
+        import_module("numpy")
+        del os.environ["OPENBLAS_NUM_THREADS"]
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        print(f"graysort {version('graysort')}")
+        raise typer.Exit
+
+
+def _graysort(
+    version: Annotated[
+        bool,
+        typer.Option("--version", help="Show the version and exit.", callback=_print_version),
+    ] = False,
+) -> None:
+    """Run the GraySort benchmark, and sort big files. Start with `graysort bench`."""

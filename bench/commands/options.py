@@ -1,0 +1,50 @@
+"""Options that several commands share."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+Inputs = Annotated[
+    list[str],
+    Argument(metavar="IN...", help="Files, directories or globs; - is standard input."),
+]
+Output = Annotated[
+    str,
+    Option("--output", "-o", metavar="OUT", help="Where to write; - is standard output."),
+]
+Parts = Annotated[
+    int | None,
+    Option(metavar="N", help="Write a directory of N parts in place of one file."),
+]
+Memory = Annotated[
+    str | None,
+    Option(
+        metavar="SIZE",
+        help="The memory limit, such as 512MB or 4GiB. Default: 75% of what is available.",
+    ),
+]
+Threads = Annotated[
+    int | None,
+    Option(metavar="N", help="Threads that compute. Default: the processors allowed."),
+]
+Scratch = Annotated[
+    list[str] | None,
+    Option(
+        metavar="DIR",
+        help="A folder for temporary data; repeat it to use several disks. "
+        "Default: beside the output.",
+    ),
+]
+RecordSize = Annotated[
+    int | None,
+    Option(metavar="N", help="Bytes in a fixed-size record. Default: 100."),
+]
+Key = Annotated[
+    list[str] | None,
+    Option(
+        metavar="OFFSET:LENGTH[:TYPE][:desc]",
+        help="A key of a record; repeat it for more. TYPE is bytes, or uint, int or float, which "
+        "are little-endian unless they end in be (intbe). Default: 0:10.",
+    ),
+]
+Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no progress and no summary.")]

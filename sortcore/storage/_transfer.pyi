@@ -1,0 +1,13 @@
+import numpy as np
+from numpy.typing import NDArray
+
+def preallocate(descriptor: int, offset: int, length: int) -> None: ...
+def punch_hole(descriptor: int, offset: int, length: int) -> None: ...
+def announce_reads(descriptor: int, offsets: NDArray[np.int64], length: int) -> None: ...
+def copy_pieces(
+    source: NDArray[np.uint8],
+    starts: NDArray[np.int64],
+    lengths: NDArray[np.int64],
+    target: NDArray[np.uint8],
+    places: NDArray[np.int64],
+) -> None: ...

@@ -1,0 +1,74 @@
+"""What each task did. Progress, counters and reports all come from these records."""
+
+import os
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+NODE = os.uname().nodename
+
+
+@dataclass(slots=True)
+class TaskRecord:
+    """One task, or several neighbours of the same phase and node joined into one."""
+
+    phase: str
+    node: str
+    start: float  # Seconds since the epoch, so that processes and nodes share one clock.
+    end: float
+    rows: int = 0
+    bytes: int = 0
+    counters: dict[str, int] = field(default_factory=dict)
+
+
+Progress = Callable[[TaskRecord], None]
+
+
+class Timeline:
+    """Collects task records from any thread, and passes each to `progress` as it arrives."""
+
+    # Tasks within this share of the time so far are joined, so that a run of any length keeps
+    # a few thousand records per phase and node.
+    _RESOLUTION = 1 / 500
+
+    def __init__(self, progress: Progress | None = None, node: str = NODE) -> None:
+        self.node = node
+        self.records: list[TaskRecord] = []
+        self.counters: Counter[str] = Counter()
+        self._progress = progress
+        self._start = time.time()
+        self._latest: dict[tuple[str, str], TaskRecord] = {}
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def task(self, phase: str, rows: int = 0, n_bytes: int = 0) -> Iterator[TaskRecord]:
+        """Time the block, which may fill in the record. A task that fails leaves none."""
+        record = TaskRecord(phase, self.node, time.time(), 0.0, rows, n_bytes)
+        yield record
+        record.end = time.time()
+        self.add(record)
+
+    def add(self, record: TaskRecord) -> None:
+        with self._lock:
+            if record.counters:
+                self.counters.update(record.counters)
+            if self._progress:
+                self._progress(record)
+            latest = self._latest.get((record.phase, record.node))
+            if latest and record.end - latest.start < (record.end - self._start) * self._RESOLUTION:
+                _absorb(latest, record)
+            else:
+                self._latest[record.phase, record.node] = record
+                self.records.append(record)
+
+
+def _absorb(joined: TaskRecord, record: TaskRecord) -> None:
+    joined.start = min(joined.start, record.start)
+    joined.end = max(joined.end, record.end)
+    joined.rows += record.rows
+    joined.bytes += record.bytes
+    for name, count in record.counters.items():
+        joined.counters[name] = joined.counters.get(name, 0) + count
