@@ -1,0 +1,5 @@
+from sortcore.buffers import Bytes
+
+METHODS: tuple[str, ...]
+
+def sum_crcs(records: Bytes, method: str = ...) -> int: ...
