@@ -1,0 +1,164 @@
+"""Sorts runs of rows whose keys agree so far, by reading one more word of each key at a time."""
+
+cimport cython
+from cpython.mem cimport PyMem_RawFree, PyMem_RawMalloc
+from libc.string cimport memcpy
+
+from sortcore.kernels._radix cimport radix_sort
+from sortcore.keys._encoder cimport END, Batch, next_depth
+from sortcore.keys._machine cimport bit_length, writable
+from sortcore.keys._values cimport BATCH
+
+cdef enum:
+    INSERTION_LIMIT = 20
+    SHORT_RUN = BATCH // 4  # These share a batch, so that their cache misses overlap.
+
+
+@cython.final
+@cython.auto_pickle(False)
+cdef class Refiner:
+    """One thread's scratch space for sorting up to `capacity` rows: 32 bytes for each."""
+
+    def __cinit__(self, Encoder encoder not None, uint32_t capacity):
+        self.encoder, self.capacity = encoder, capacity
+        self.tags = <uint64_t*>PyMem_RawMalloc(self.capacity * sizeof(uint64_t))
+        self.spare = <uint64_t*>PyMem_RawMalloc(self.capacity * sizeof(uint64_t))
+        self.words = <uint64_t*>PyMem_RawMalloc(self.capacity * sizeof(uint64_t))
+        self.runs = <Run*>PyMem_RawMalloc(self.capacity // 2 * sizeof(Run))
+        if not (self.tags and self.spare and self.words and self.runs):
+            raise MemoryError
+
+    def __dealloc__(self):
+        PyMem_RawFree(self.tags)
+        PyMem_RawFree(self.spare)
+        PyMem_RawFree(self.words)
+        PyMem_RawFree(self.runs)
+
+    cdef void refine(self, int64_t* rows) noexcept nogil:
+        """Sort the added runs of `rows`. Ties become new runs, on a stack: nothing recurses."""
+        cdef Run run
+        while self.n_runs:
+            run = self.runs[self.n_runs - 1]
+            if run.stop - run.start <= SHORT_RUN:
+                refine_short_runs(self, rows)
+            else:
+                self.n_runs -= 1
+                self.encoder.encode(
+                    run.depth, rows + run.start, run.stop - run.start, False, self.words
+                )
+                sort_run(self, run, self.words, rows)
+
+
+def sort_rows(Encoder encoder not None, rows):
+    """Sort an int64 array of the encoder's row numbers by key, stably and in place."""
+    cdef int64_t n = len(rows)
+    cdef int64_t* numbers = <int64_t*>writable(rows, 8, n)
+    cdef Refiner refiner = Refiner(encoder, n)
+    if n > 1:
+        with nogil:
+            add_run(refiner, 0, n, 0)
+            refiner.refine(numbers)
+
+
+cdef void refine_short_runs(Refiner refiner, int64_t* rows) noexcept nogil:
+    cdef Batch batch
+    cdef Run taken[BATCH]
+    cdef Run run
+    cdef int i, n = 0, n_taken = 0
+    cdef int64_t place
+    while refiner.n_runs:
+        run = refiner.runs[refiner.n_runs - 1]
+        if run.stop - run.start > <uint32_t>min(SHORT_RUN, BATCH - n):
+            break
+        refiner.n_runs -= 1
+        taken[n_taken] = run
+        n_taken += 1
+        for place in range(run.start, run.stop):
+            batch.rows[n], batch.depths[n] = rows[place], run.depth
+            n += 1
+    refiner.encoder.encode_each(batch.depths, batch.rows, n, batch.words)
+    n = 0
+    for i in range(n_taken):
+        sort_run(refiner, taken[i], &batch.words[n], rows)
+        n += taken[i].stop - taken[i].start
+
+
+cdef inline void sort_run(Refiner refiner, Run run, uint64_t* words, int64_t* rows) noexcept nogil:
+    """Sort a run by its words, and add the rows that are still tied as deeper runs."""
+    cdef int64_t stop, start = 0, n = run.stop - run.start
+    cdef Depth depth
+    sort_by_word(refiner, words, rows + run.start, n)
+    while start < n - 1:
+        stop = start + 1
+        while stop < n and words[stop] == words[start]:
+            stop += 1
+        if stop - start > 1:
+            depth = next_depth(refiner.encoder.layout, run.depth, words[start])
+            if depth != END:
+                add_run(refiner, run.start + start, run.start + stop, depth)
+        start = stop
+
+
+cdef void sort_by_word(Refiner refiner, uint64_t* words, int64_t* rows, int64_t n) noexcept nogil:
+    """Sort words stably, and their rows with them."""
+    if n <= INSERTION_LIMIT:
+        insertion_sort(words, rows, n)
+        return
+    cdef uint64_t low = words[0], high = words[0]
+    cdef int64_t i
+    for i in range(n):
+        low, high = min(low, words[i]), max(high, words[i])
+    if low == high:
+        return
+    # A tag is as much of a word as fits above its position.
+    cdef uint64_t* tags = refiner.tags
+    cdef int position_bits = bit_length(n - 1)
+    cdef int dropped = max(bit_length(high - low) + position_bits - 64, 0)
+    for i in range(n):
+        tags[i] = (words[i] - low) >> dropped << position_bits | <uint64_t>i
+    radix_sort(tags, refiner.spare, n, position_bits)
+    permute(words, tags, n, position_bits, refiner.spare)
+    permute(<uint64_t*>rows, tags, n, position_bits, refiner.spare)
+    if dropped:
+        sort_dropped_bits(refiner, words, rows, n, low, dropped)
+
+
+cdef void sort_dropped_bits(
+    Refiner refiner, uint64_t* words, int64_t* rows, int64_t n, uint64_t low, int dropped
+) noexcept nogil:
+    """Words that tied in their tags span under 32 bits, so the next tags drop nothing."""
+    cdef int64_t start, stop, i = 1
+    cdef uint64_t kept
+    while i < n:
+        if words[i - 1] <= words[i]:
+            i += 1
+            continue
+        kept = (words[i] - low) >> dropped
+        start, stop = i - 1, i + 1
+        while start and (words[start - 1] - low) >> dropped == kept:
+            start -= 1
+        while stop < n and (words[stop] - low) >> dropped == kept:
+            stop += 1
+        sort_by_word(refiner, words + start, rows + start, stop - start)
+        i = stop + 1
+
+
+cdef inline void permute(
+    uint64_t* items, const uint64_t* tags, int64_t n, int position_bits, uint64_t* spare
+) noexcept nogil:
+    cdef uint64_t mask = (<uint64_t>1 << position_bits) - 1
+    cdef int64_t i
+    for i in range(n):
+        spare[i] = items[tags[i] & mask]
+    memcpy(items, spare, n * sizeof(uint64_t))
+
+
+cdef inline void insertion_sort(uint64_t* words, int64_t* rows, int64_t n) noexcept nogil:
+    cdef uint64_t word
+    cdef int64_t row, i, j
+    for i in range(1, n):
+        word, row, j = words[i], rows[i], i
+        while j and words[j - 1] > word:
+            words[j], rows[j] = words[j - 1], rows[j - 1]
+            j -= 1
+        words[j], rows[j] = word, row

@@ -1,0 +1,3 @@
+from sortcore.keys._encoder import Encoder
+
+def scan(encoder: Encoder, start: int, stop: int) -> tuple[int, int, int]: ...

@@ -1,0 +1,22 @@
+from enum import IntEnum
+
+from sortcore.keys._values import Values
+from sortcore.keys.layout import Piece
+
+class Coding(IntEnum):
+    PLAIN = 0
+    FLOAT = 1
+    TIME = 2
+    BOOLEAN = 3
+    NULL_FLAG = 4
+    TEXT = 5
+
+class Layout:
+    description: list[list[Piece]]
+    def __init__(self, words: list[list[Piece]]) -> None: ...
+
+class Encoder:
+    layout: Layout
+    sources: tuple[Values, ...]
+    n_rows: int
+    def __init__(self, layout: Layout, sources: tuple[Values, ...], n_rows: int) -> None: ...

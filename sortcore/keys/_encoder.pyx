@@ -1,0 +1,242 @@
+"""The one encoder: a row's order-preserving 64-bit word at any depth of its key.
+
+Two keys compare as their first differing words do. Keys that agree so far are at the same depth.
+"""
+
+cimport cython
+from cpython.mem cimport PyMem_Calloc, PyMem_Free
+from libc.string cimport memset
+
+from sortcore.keys._machine cimport load64, load_bytes, prefetch, swap_bytes
+from sortcore.keys._values cimport Located, Values
+
+
+cdef extern from "Python.h":
+    void* borrow_item "PyTuple_GET_ITEM"(void* items, Py_ssize_t index) nogil
+
+
+@cython.final
+@cython.auto_pickle(False)
+cdef class Layout:
+    """The pieces of each word, as `layout.lay_out` arranged them."""
+
+    def __cinit__(self, words):
+        self.description = words
+        self.n_words = len(words)
+        self.words = <Word*>PyMem_Calloc(len(words), sizeof(Word))
+        self.pieces = <Piece*>PyMem_Calloc(sum(map(len, words)), sizeof(Piece))
+        if not self.words or not self.pieces:
+            raise MemoryError
+        cdef Word* word = self.words
+        cdef Piece* piece = self.pieces
+        for pieces in words:
+            word.pieces, word.n_pieces = piece, len(pieces)
+            for fields in pieces:
+                piece[0] = fields._asdict()
+                word.bits += piece.bits
+                word.is_text = piece.coding == TEXT
+                word.goes_on = <uint8_t>(TEXT_GOES_ON ^ piece.flip)
+                piece += 1
+            word.bits = max(word.bits, 1)  # A key of no fields is one constant word.
+            word += 1
+
+    def __dealloc__(self):
+        PyMem_Free(self.words)
+        PyMem_Free(self.pieces)
+
+
+@cython.final
+@cython.auto_pickle(False)
+cdef class Encoder:
+    """Encodes rows of `sources`. The caller has checked that every piece lies inside its value."""
+
+    def __cinit__(self, Layout layout not None, tuple sources not None, int64_t n_rows):
+        self.layout, self.sources, self.n_rows = layout, sources, n_rows
+        for source in sources:
+            if (<Values?>source).n_rows != n_rows:
+                raise ValueError("The columns of a key differ in length.")
+
+    cdef void encode(
+        self, Depth depth, const int64_t* rows, int64_t n, bint consecutive, uint64_t* words
+    ) noexcept nogil:
+        """Store the word at `depth` of any number of rows."""
+        cdef Depth depths[BATCH]
+        cdef const Word* word = word_at(self.layout, depth)
+        cdef int64_t i, start = 0
+        if word.is_text:
+            for i in range(min(n, BATCH)):
+                depths[i] = depth
+        while start < n:
+            encode_word(
+                self, word, depths, rows + start, min(n - start, BATCH), consecutive, words + start
+            )
+            start += BATCH
+
+    cdef void encode_each(
+        self, const Depth* depths, const int64_t* rows, int n, uint64_t* words
+    ) noexcept nogil:
+        """Store the words of 1 to BATCH rows, each at a depth of its own."""
+        cdef Batch group
+        cdef int members[BATCH]
+        cdef int waiting[BATCH]
+        cdef int i, j, n_members, n_left
+        cdef Depth leader = depths[0], differences = 0
+        cdef bint joins
+        for i in range(n):
+            differences |= depths[i] ^ leader
+        if not differences >> TEXT_OFFSET_BITS:
+            encode_word(self, word_at(self.layout, leader), depths, rows, n, False, words)
+            return
+        for i in range(n):
+            waiting[i] = i
+        while n:
+            leader, n_members, n_left = depths[waiting[0]], 0, 0
+            for j in range(n):
+                i = waiting[j]
+                joins = not (depths[i] ^ leader) >> TEXT_OFFSET_BITS
+                members[n_members] = waiting[n_left] = i
+                n_members += joins
+                n_left += not joins
+            for j in range(n_members):
+                group.rows[j], group.depths[j] = rows[members[j]], depths[members[j]]
+            self.encode_each(group.depths, group.rows, n_members, group.words)
+            for j in range(n_members):
+                words[members[j]] = group.words[j]
+            n = n_left
+
+    cdef void move(self, Batch* batch, const int* picks, const Depth* depths, int n) noexcept nogil:
+        """Bring each row `picks[j]` of a batch to `depths[j]`, if it is not there already."""
+        cdef Batch moving
+        cdef int members[BATCH]
+        cdef int i, j, n_members = 0
+        for j in range(n):
+            i = picks[j]
+            members[n_members], moving.depths[n_members] = i, depths[j]
+            n_members += batch.depths[i] != depths[j]
+        if not n_members:
+            return
+        for j in range(n_members):
+            moving.rows[j] = batch.rows[members[j]]
+        self.encode_each(moving.depths, moving.rows, n_members, moving.words)
+        for j in range(n_members):
+            batch.words[members[j]], batch.depths[members[j]] = moving.words[j], moving.depths[j]
+
+
+cdef void encode_word(
+    Encoder encoder,
+    const Word* word,
+    const Depth* depths,
+    const int64_t* rows,
+    int n,
+    bint consecutive,
+    uint64_t* words,
+) noexcept nogil:
+    cdef Located found
+    cdef uint64_t more[BATCH]
+    cdef uint64_t* bits
+    cdef Piece piece
+    cdef void* values
+    cdef bint has_nulls = False
+    cdef int i, number
+    if not word.n_pieces:
+        memset(words, 0, n * sizeof(uint64_t))
+    for number in range(word.n_pieces):
+        piece = word.pieces[number]
+        if number == 0 or piece.source != word.pieces[number - 1].source:
+            values = borrow_item(<void*>encoder.sources, piece.source)
+            (<Values>values).locate(rows, n, consecutive, &found)
+            has_nulls = (<Values>values).has_nulls
+        bits = &more[0] if number else words
+        if piece.coding == TEXT:
+            encode_text(piece.flip, &found, depths, n, consecutive, bits)
+        elif piece.coding == NULL_FLAG:
+            for i in range(n):
+                bits[i] = (found.nulls[i] if has_nulls else 0) ^ piece.flip
+        else:
+            encode_fixed(piece, found.addresses, n, consecutive, bits)
+        if has_nulls and piece.coding != NULL_FLAG:
+            for i in range(n):
+                bits[i] = piece.missing if found.nulls[i] else bits[i]
+        if number:  # So the piece has under 64 bits.
+            for i in range(n):
+                words[i] = words[i] << piece.bits | more[i]
+
+
+cdef inline void encode_fixed(
+    Piece piece, const uint8_t** addresses, int n, bint consecutive, uint64_t* bits
+) noexcept nogil:
+    cdef uint64_t sign = <uint64_t>1 << piece.bits - 1
+    cdef uint64_t magnitude, negative, value
+    cdef uint64_t flip = piece.flip if piece.coding == PLAIN else 0
+    cdef int i
+    if not consecutive:
+        for i in range(n):
+            prefetch(addresses[i], piece.offset)
+    # Constant lengths turn the usual loads into one instruction.
+    if piece.bits == 64:
+        load_all(addresses, n, piece.offset, 8, piece.big_endian, flip, bits)
+    elif piece.bits == 32:
+        load_all(addresses, n, piece.offset, 4, piece.big_endian, flip, bits)
+    elif piece.bits == 16:
+        load_all(addresses, n, piece.offset, 2, piece.big_endian, flip, bits)
+    else:
+        load_all(addresses, n, piece.offset, piece.bits // 8, piece.big_endian, flip, bits)
+
+    if piece.coding == FLOAT:
+        for i in range(n):
+            # Counting from the middle in both directions gives 0.0 and -0.0 the same bits.
+            magnitude = bits[i] & (sign - 1)
+            negative = -(bits[i] >> piece.bits - 1)
+            value = (sign + (magnitude ^ negative) - negative) ^ piece.flip
+            bits[i] = piece.missing if magnitude > piece.infinity else value
+    elif piece.coding == TIME:
+        # NaT is the lowest integer. The other times shift by one if it moves to their other end.
+        value = 0 if piece.flip ^ sign == piece.missing else 1 if piece.missing == 0 else -1
+        for i in range(n):
+            bits[i] = piece.missing if bits[i] == sign else (bits[i] ^ piece.flip) + value
+    elif piece.coding == BOOLEAN:
+        for i in range(n):
+            bits[i] = (bits[i] != 0) ^ piece.flip
+
+
+cdef inline void load_all(
+    const uint8_t** addresses,
+    int n,
+    int64_t offset,
+    int n_bytes,
+    bint big_endian,
+    uint64_t flip,
+    uint64_t* bits,
+) noexcept nogil:
+    cdef uint64_t value
+    cdef int i
+    for i in range(n):
+        value = load_bytes(addresses[i] + offset, n_bytes)
+        bits[i] = (swap_bytes(value) >> 64 - 8 * n_bytes if big_endian else value) ^ flip
+
+
+cdef inline void encode_text(
+    uint64_t flip,
+    const Located* found,
+    const Depth* depths,
+    int n,
+    bint consecutive,
+    uint64_t* words,
+) noexcept nogil:
+    """No text has a word of all zeros or all ones, which leaves those to null."""
+    cdef int64_t offset_mask = (<int64_t>1 << TEXT_OFFSET_BITS) - 1
+    cdef int64_t offset, remaining, kept
+    cdef uint64_t value
+    cdef int i
+    if not consecutive:
+        for i in range(n):
+            prefetch(found.addresses[i], depths[i] & offset_mask)
+    for i in range(n):
+        offset = min(depths[i] & offset_mask, found.lengths[i])
+        remaining = min(found.lengths[i] - offset, TEXT_BYTES + 1)
+        kept = min(remaining, TEXT_BYTES)
+        if found.room[i] - offset >= 8:
+            value = load64(found.addresses[i] + offset) & ((<uint64_t>1 << 8 * kept) - 1)
+        else:
+            value = load_bytes(found.addresses[i] + offset, kept)
+        words[i] = (swap_bytes(value) | <uint64_t>(remaining + 1)) ^ flip

@@ -1,0 +1,30 @@
+"""The keys of some rows, as the kernels take them."""
+
+from typing import Any
+
+from sortcore.errors import SortError
+from sortcore.keys._encoder import Encoder
+from sortcore.keys._values import Values
+from sortcore.keys.layout import KeyPart, lay_out
+
+
+class Keys:
+    """A description of a key, with the rows that it applies to. The rows are not copied."""
+
+    def __init__(self, parts: tuple[KeyPart, ...], sources: tuple[Values, ...], n_rows: int):
+        self.parts = parts
+        self.sources = sources
+        self.nullable = frozenset(i for i, source in enumerate(sources) if source.has_nulls)
+        self.encoder = Encoder(lay_out(parts, self.nullable), sources, n_rows)
+        self.cache: dict[object, Any] = {}  # What kernels have derived from these keys.
+
+    def __len__(self) -> int:
+        return self.encoder.n_rows
+
+    def encoder_beside(self, other: "Keys") -> Encoder:
+        """Return an encoder whose words compare with those of `other.encoder_beside(self)`."""
+        if self.parts != other.parts:
+            raise SortError("Keys of different types cannot be compared. Cast them to one type.")
+        if other.nullable <= self.nullable:
+            return self.encoder
+        return Encoder(lay_out(self.parts, self.nullable | other.nullable), self.sources, len(self))
