@@ -60,7 +60,8 @@ cdef class Buckets:
         cdef uint64_t per_range = self.per_range
         cdef bint has_filler = self.filler_depth != END
         cdef int i, filler_shift = 0, n = batch.n
-        move_to_ranges(self, batch, self.table.classify_batch(self.encoder, batch, numbers), numbers)
+        cdef Depth depth = self.table.classify_batch(self.encoder, batch, numbers)
+        move_to_ranges(self, batch, depth, numbers)
         if has_filler:
             self.encoder.encode(self.filler_depth, batch.rows, n, batch.consecutive, fillers)
             filler_shift = 64 - word_at(self.encoder.layout, self.filler_depth).bits

@@ -6,10 +6,14 @@ from libc.string cimport memcpy
 from sortcore.keys._machine cimport prefetch, readable, writable
 from sortcore.keys._values cimport BATCH, Located, Values
 
+import numpy as np
+
 cdef enum:
     LINE = 64
     LINES_AHEAD = 64  # About as many misses as a core can wait for at once.
     PREFETCHED_BYTES = 8 * LINE  # Of each value. The processor's own prefetcher follows the rest.
+    TEXTS_AHEAD = 24
+    TEXT_STEP = 32  # Where it is safe, text is copied in whole steps, with no call.
 
 
 def gather_fixed(Values values not None, order, out):
@@ -28,6 +32,52 @@ def gather_fixed(Values values not None, order, out):
             start += BATCH
 
 
+def gather_text(Values values not None, order, allocate):
+    """Return the int64 offsets and the joined bytes of the varying-length values at `order`.
+
+    The bytes lie at the start of a buffer from `allocate(n_bytes)`.
+    """
+    cdef int64_t n = len(order)
+    cdef const int64_t* rows = checked_rows(order, values.n_rows)
+    offsets = np.empty(n + 1, np.int64)
+    addresses, margins = np.empty(n, np.uintp), np.empty(n, bool)
+    cdef int64_t* starts = <int64_t*>writable(offsets, 8, n + 1)
+    cdef const uint8_t** sources = <const uint8_t**>writable(addresses, sizeof(void*), n)
+    cdef uint8_t* has_margin = <uint8_t*>writable(margins, 1, n)
+    cdef Located found
+    cdef int64_t i, start = 0, total = 0
+    with nogil:
+        while start < n:
+            values.locate(rows + start, min(n - start, BATCH), False, &found)
+            for i in range(min(n - start, BATCH)):
+                starts[start + i], sources[start + i] = total, found.addresses[i]
+                has_margin[start + i] = found.room[i] - found.lengths[i] >= TEXT_STEP
+                total += 0 if values.has_nulls and found.nulls[i] else found.lengths[i]
+            start += BATCH
+        starts[n] = total
+    joined = allocate(total + TEXT_STEP)
+    cdef uint8_t* target = <uint8_t*>writable(joined, 1, total + TEXT_STEP)
+    with nogil:
+        copy_text(sources, has_margin, starts, n, target)
+    return offsets, joined
+
+
+def gather_validity(Values values not None, order):
+    """Return whether each of the values at the rows `order` is other than null."""
+    cdef int64_t i, start = 0, n = len(order)
+    cdef const int64_t* rows = checked_rows(order, values.n_rows)
+    validity = np.ones(n, bool)
+    cdef uint8_t* is_valid = <uint8_t*>writable(validity, 1, n)
+    cdef Located found
+    with nogil:
+        while values.has_nulls and start < n:
+            values.locate(rows + start, min(n - start, BATCH), False, &found)
+            for i in range(min(n - start, BATCH)):
+                is_valid[start + i] = not found.nulls[i]
+            start += BATCH
+    return validity
+
+
 cdef const int64_t* checked_rows(order, int64_t n_rows) except? NULL:
     cdef int64_t i, n = len(order)
     cdef const int64_t* rows = <const int64_t*>readable(order, 8, n)
@@ -38,6 +88,29 @@ cdef const int64_t* checked_rows(order, int64_t n_rows) except? NULL:
     if signs >> 63:
         raise IndexError(f"The order names a row that is not among the {n_rows} rows.")
     return rows
+
+
+cdef void copy_text(
+    const uint8_t** sources, const uint8_t* has_margin, const int64_t* starts, int64_t n,
+    uint8_t* target,
+) noexcept nogil:
+    """What a step writes past a value's end, the next value overwrites."""
+    cdef int64_t i, ahead, length, done
+    for i in range(n):
+        ahead = min(i + TEXTS_AHEAD, n - 1)
+        length = starts[ahead + 1] - starts[ahead]
+        prefetch(sources[ahead], 0)
+        prefetch(sources[ahead], min(length, LINE))
+        prefetch(sources[ahead], min(max(length, TEXT_STEP - 1), 2 * LINE))
+        length = starts[i + 1] - starts[i]
+        if has_margin[i] and length <= 4 * LINE:
+            memcpy(target + starts[i], sources[i], TEXT_STEP)
+            done = TEXT_STEP
+            while done < length:
+                memcpy(target + starts[i] + done, sources[i] + done, TEXT_STEP)
+                done += TEXT_STEP
+        elif length:
+            memcpy(target + starts[i], sources[i], length)
 
 
 cdef void copy_fixed(const uint8_t** sources, int n, int64_t width, uint8_t* target) noexcept nogil:

@@ -2,30 +2,10 @@ import numpy as np
 import pytest
 from patterns import KEY_PATTERNS, records, stable_order
 
-from sortcore.kernels import order, sorted_blocks, sorted_order
+from sortcore.kernels import sorted_blocks, sorted_order
 from sortcore.keys import Field, record_keys
-from sortcore.workers import Workers
 
 KEY = [Field(0, 10)]
-
-
-@pytest.fixture(scope="module")
-def workers():
-    with Workers(2) as pool:
-        yield pool
-
-
-@pytest.fixture
-def tiny_thresholds(monkeypatch):
-    """Make a few thousand rows take every path that millions do."""
-    for name, value in {
-        "SMALL_ROWS": 60,
-        "BUCKET_ROWS": 20,
-        "MAX_RANGES": 16,
-        "MIN_WINDOW_ROWS": 300,
-        "SEGMENT_ROWS": 2,
-    }.items():
-        monkeypatch.setattr(order, name, value)
 
 
 @pytest.mark.parametrize("pattern", KEY_PATTERNS)
