@@ -51,6 +51,10 @@ class Timeline:
         record.end = time.time()
         self.add(record)
 
+    def count(self, name: str, amount: int = 1) -> None:
+        with self._lock:
+            self.counters[name] += amount
+
     def add(self, record: TaskRecord) -> None:
         with self._lock:
             if record.counters:

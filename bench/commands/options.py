@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
@@ -48,3 +49,11 @@ Key = Annotated[
     ),
 ]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no progress and no summary.")]
+Format = Annotated[
+    str | None,
+    Option("--format", metavar="FORMAT", help="records. Stating it allows records that are text."),
+]
+Stats = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="Save the plan, the counters and the time of each task as JSON."),
+]

@@ -48,6 +48,17 @@ def _transfer(call: Callable[..., int], descriptor: int, buffer: Bytes, at: int,
     return call(descriptor, rest, at + done)
 
 
+def drop_cached(descriptor: int) -> None:
+    if hasattr(os, "posix_fadvise"):
+        os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def widen_pipe(descriptor: int) -> None:
+    """Let a pipe hold 1 MiB, so that its two ends wake each other less often."""
+    with suppress(AttributeError, OSError):
+        fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, 1 << 20)
+
+
 def can_sync(descriptor: int) -> bool:
     mode = os.fstat(descriptor).st_mode
     return stat.S_ISREG(mode) or stat.S_ISBLK(mode)

@@ -2,7 +2,6 @@
 
 import io
 import os
-import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -103,10 +102,13 @@ class LocalFile(File):
 
     def read_many(self, offsets: NDArray[np.int64], length: int) -> Bytes:
         rows = np.empty((len(offsets), length), np.uint8)
+        was_cached = self.size < SMALL_READ_BYTES or self._was_cached
         with self._open() as descriptor:
             announce_reads(descriptor, offsets, length)
             for offset, row in zip(offsets.tolist(), rows, strict=True):
                 self._read(descriptor, offset, row, length)
+            if not was_cached:  # Stray small pages would keep a mapping from using huge ones.
+                disk.drop_cached(descriptor)
         return rows
 
     def map(self) -> Mapping | None:
@@ -134,8 +136,7 @@ class LocalFile(File):
         """Ask the system to drop the file from the page cache. `cached_share` tells if it did."""
         with self._open() as descriptor:
             disk.sync(descriptor)
-            if hasattr(os, "posix_fadvise"):
-                os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
+            disk.drop_cached(descriptor)
 
     @cached_property
     def _was_cached(self) -> bool:
@@ -184,9 +185,9 @@ class Stream:
         return "standard input" if self.path == "-" else self.path
 
     def open(self) -> io.BufferedReader:
-        if self.path == "-":
-            return open(sys.stdin.fileno(), "rb", closefd=False)
-        return open(self.path, "rb")
+        descriptor = os.dup(0) if self.path == "-" else os.open(self.path, os.O_RDONLY)
+        disk.widen_pipe(descriptor)
+        return open(descriptor, "rb")
 
     def check_unchanged(self) -> None:
         """A stream is read once, so it cannot change between reads."""

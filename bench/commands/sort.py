@@ -1,0 +1,128 @@
+"""`graysort sort` and `graysort merge`."""
+
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from sortbench.commands import options
+from sortbench.progress import show_progress
+from sortcore.files import merge_files, plan_sort, sort_file
+from sortcore.formats import FormatOptions
+from sortcore.shuffle.result import SortResult
+from sortcore.sizes import format_size
+from sortcore.storage.inputs import find_inputs
+from sortcore.timeline import Progress
+
+_PHASE_LABELS = {"read": "Reading", "write": "Writing"}
+
+
+def sort(
+    inputs: options.Inputs,
+    output: options.Output,
+    parts: options.Parts = None,
+    file_format: options.Format = None,
+    record_size: options.RecordSize = None,
+    key: options.Key = None,
+    memory: options.Memory = None,
+    threads: options.Threads = None,
+    scratch: options.Scratch = None,
+    explain: Annotated[
+        bool, Option("--explain", help="Print the plan and its reason, and sort nothing.")
+    ] = False,
+    stats: options.Stats = None,
+    quiet: options.Quiet = False,
+) -> None:
+    """Sort files of any size. Equal keys keep their order.
+
+    The output appears whole and synced, or not at all. A single input may be its own output.
+    """
+    layout = FormatOptions(format=file_format, record_size=record_size, key=key)
+    if explain:
+        print(plan_sort(inputs, memory=memory, threads=threads, **layout).describe())
+        return
+    run_and_summarise(
+        "Sorted",
+        lambda progress: sort_file(
+            inputs,
+            output,
+            parts=parts,
+            memory=memory,
+            threads=threads,
+            scratch=scratch,
+            progress=progress,
+            **layout,
+        ),
+        inputs,
+        stats,
+        quiet,
+    )
+
+
+def merge(
+    inputs: options.Inputs,
+    output: options.Output,
+    parts: options.Parts = None,
+    file_format: options.Format = None,
+    record_size: options.RecordSize = None,
+    key: options.Key = None,
+    memory: options.Memory = None,
+    threads: options.Threads = None,
+    scratch: options.Scratch = None,
+    stats: options.Stats = None,
+    quiet: options.Quiet = False,
+) -> None:
+    """Merge files that are each sorted. Equal keys keep the order of the inputs."""
+    layout = FormatOptions(format=file_format, record_size=record_size, key=key)
+    run_and_summarise(
+        "Merged",
+        lambda progress: merge_files(
+            inputs,
+            output,
+            parts=parts,
+            memory=memory,
+            threads=threads,
+            scratch=scratch,
+            progress=progress,
+            **layout,
+        ),
+        inputs,
+        stats,
+        quiet,
+    )
+
+
+def run_and_summarise(
+    verb: str,
+    run: Callable[[Progress | None], SortResult],
+    inputs: list[str],
+    stats: Path | None,
+    quiet: bool,
+) -> None:
+    start = time.perf_counter()
+    with show_progress(None if quiet else _total_bytes(inputs), _PHASE_LABELS, quiet=quiet) as bars:
+        result = run(bars)
+    seconds = time.perf_counter() - start
+    if stats:
+        save_stats(result, stats)
+    if not quiet:
+        print(
+            f"{verb} {result.rows:,} rows ({format_size(result.bytes)}) in {seconds:.2f} s: "
+            f"{format_size(result.bytes / seconds)}/s, not validated. Plan: {result.plan.kind}.",
+            file=sys.stderr,
+        )
+
+
+def save_stats(result: SortResult, path: Path) -> None:
+    import json
+
+    path.write_text(json.dumps(asdict(result)))
+
+
+def _total_bytes(inputs: list[str]) -> int | None:
+    sizes = [given.size for given in find_inputs(inputs)]
+    return None if None in sizes else sum(filter(None, sizes))

@@ -1,0 +1,218 @@
+"""What the shuffle needs to know about a kind of row, and about where rows come from."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sortcore.buffers import BufferPool, Bytes
+from sortcore.kernels import BYTES_PER_ROW
+from sortcore.keys import Keys
+from sortcore.storage.files import File, Input
+from sortcore.storage.writers import Writer
+from sortcore.workspace import Workspace
+
+Indices = NDArray[np.int64]
+Result = TypeVar("Result")
+
+
+class RowBatch(Protocol):
+    """Rows in memory: an array of records, or an Arrow record batch."""
+
+    def __len__(self) -> int: ...
+    def __getitem__(self, rows: slice, /) -> Self: ...
+    @property
+    def nbytes(self) -> int: ...
+
+
+Batch = TypeVar("Batch", bound=RowBatch)
+
+
+class Size(NamedTuple):
+    n_rows: int
+    n_bytes: int  # In memory.
+    is_exact: bool = True
+
+    @classmethod
+    def of(cls, batches: Sequence[RowBatch]) -> Self:
+        return cls(sum(map(len, batches)), sum(batch.nbytes for batch in batches))
+
+    @property
+    def cost(self) -> int:
+        """The memory that it takes to hold these rows and sort them."""
+        return self.n_bytes + self.n_rows * BYTES_PER_ROW
+
+    def rows_within(self, cost: int) -> int:
+        """Return how many rows of the mean size cost this much, and at least one."""
+        return max(1, cost * self.n_rows // max(1, self.cost))
+
+
+class Batches(list[Batch]):
+    """Batches that many selections share, with room for an index over them that is built once."""
+
+    lookup: Any = None
+
+
+class Selection(NamedTuple, Generic[Batch]):
+    """Rows in a chosen order, not yet gathered. Rows are numbered through the batches."""
+
+    batches: Sequence[Batch]
+    order: Indices
+
+    @classmethod
+    def all_of(cls, batch: Batch) -> "Selection[Batch]":
+        return cls([batch], np.arange(len(batch), dtype=np.int64))
+
+    def slice(self, start: int, stop: int | None = None) -> "Selection[Batch]":
+        return Selection(self.batches, self.order[start:stop])
+
+    def indexed(self, build: Callable[[Sequence[Batch]], Result]) -> Result:
+        """Return `build(self.batches)`, kept for the other selections from the same batches."""
+        if not isinstance(self.batches, Batches):
+            return build(self.batches)
+        if self.batches.lookup is None:
+            self.batches.lookup = build(self.batches)
+        lookup: Result = self.batches.lookup
+        return lookup
+
+
+def counted(
+    selections: Iterator[Selection[Batch]], n_rows_read: Callable[[], int]
+) -> Iterator[Selection[Batch]]:
+    """Pass the rows on, then check that every row that was read is accounted for."""
+    n_rows = 0
+    for selection in selections:
+        n_rows += len(selection.order)
+        yield selection
+    if n_rows != n_rows_read():
+        raise RuntimeError(f"{n_rows_read():,} rows were read, but {n_rows:,} came out sorted.")
+
+
+class Rows(ABC, Generic[Batch]):
+    """A kind of row, with the keys that order it. Methods may be called from several threads."""
+
+    widest_bytes = 0  # The size of a row, where it is fixed.
+
+    @abstractmethod
+    def keys(self, batches: Sequence[Batch]) -> Keys: ...
+
+    @abstractmethod
+    def take(self, selection: Selection[Batch]) -> Batch: ...
+
+    @abstractmethod
+    def pack(
+        self, selection: Selection[Batch], cuts: Indices, pool: BufferPool
+    ) -> tuple[Bytes, Indices]:
+        """Turn rows `cuts[i]:cuts[i + 1]` into a piece of bytes, and return the pieces' offsets."""
+
+    @abstractmethod
+    def unpack(self, file: File, n_rows: int) -> "Source[Batch]":
+        """Return the rows of packed pieces that were joined in `file`."""
+
+    def key_rows(self) -> "Rows[Batch]":
+        """The kind of row that samples and splitters are, which may hold the keys alone."""
+        return self
+
+
+def _unchanged(batch: Batch) -> Batch:
+    return batch
+
+
+class Split(NamedTuple, Generic[Batch]):
+    """One batch of a source, in two steps: `read` waits for storage, and `decode` computes."""
+
+    read: Callable[[BufferPool], Any]
+    decode: Callable[[Any], Batch] = _unchanged
+
+    @staticmethod
+    def already_read(raw: Any, decode: Callable[[Any], Any] = _unchanged) -> "Split[Any]":
+        return Split(lambda _: raw, decode)
+
+
+class Loaded(NamedTuple, Generic[Batch]):
+    """A whole source in memory. If rows are still arriving, `wait(start, stop)` awaits some."""
+
+    batches: Sequence[Batch]
+    wait: Callable[[int, int], None] | None = None
+    sample: Keys | None = None
+
+
+class Source(ABC, Generic[Batch]):
+    """An ordered list of rows.
+
+    With a `size`, its splits can be pickled and read anywhere, in any order. Without one it is a
+    stream: `splits` itself reads, and can be called once.
+    """
+
+    name: str
+    rows: Rows[Batch]
+    size: Size | None
+    read_phase = "read"
+
+    @property
+    def can_sample(self) -> bool:
+        return self.size is not None
+
+    @property
+    def output_bytes(self) -> int:
+        """The space that the sorted rows will surely need in a file."""
+        return self.size.n_rows * self.rows.widest_bytes if self.size else 0
+
+    @abstractmethod
+    def splits(self, cost: int) -> Iterator[Split[Batch]]:
+        """Yield the rows in order, in batches whose `Size.cost` is at most about `cost`."""
+
+    def sample(self, n_places: int, rows_per_place: int) -> Batch:
+        """Return `key_rows` from places across all rows, chosen by the input and arguments alone."""
+        raise NotImplementedError
+
+    def stream(
+        self, cost: int, step: Callable[[Batch], Result], workspace: Workspace
+    ) -> Iterator[Result]:
+        """Yield `step(batch)` for each batch in order, computed in parallel and read ahead."""
+        pool = BufferPool()
+        reads = workspace.io.stream(
+            lambda split: self.read(split, pool, workspace), self.splits(cost), ahead=3
+        )
+        return workspace.workers.stream(lambda decode: step(decode()), reads)
+
+    def batches(self, cost: int, workspace: Workspace) -> Iterator[Batch]:
+        return self.stream(cost, _unchanged, workspace)
+
+    def start_loading(
+        self, cost: int, pool: BufferPool, workspace: Workspace
+    ) -> Callable[[], Loaded[Batch]]:
+        """Start to read everything, in splits of `cost`. Return the call that completes it."""
+        reads = [
+            workspace.io.submit(partial(self.read, split, pool, workspace))
+            for split in self.splits(cost)
+        ]
+        return lambda: Loaded(workspace.workers.run(lambda read: read.result()(), reads))
+
+    def read(
+        self, split: Split[Batch], pool: BufferPool, workspace: Workspace
+    ) -> Callable[[], Batch]:
+        """Read a split, and return the call that decodes it."""
+        with workspace.timeline.task(self.read_phase) as task:
+            raw = split.read(pool)
+            task.bytes = getattr(raw, "nbytes", 0)
+        return partial(split.decode, raw)
+
+
+class Format(ABC, Generic[Batch]):
+    """How rows are stored in the user's files."""
+
+    rows: Rows[Batch]
+    suffix = ""  # Of the names of parts.
+
+    @abstractmethod
+    def source(self, inputs: Sequence[Input]) -> Source[Batch]: ...
+
+    @abstractmethod
+    def write(
+        self, selections: Iterator[Selection[Batch]], writer: Writer, workspace: Workspace
+    ) -> None:
+        """Write one whole file. Gather each selection soon: it keeps a whole range in memory."""

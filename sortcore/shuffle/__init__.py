@@ -1,0 +1,1 @@
+"""The shuffle: from a source, through ranges or runs, to a sink."""

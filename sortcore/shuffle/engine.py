@@ -1,0 +1,73 @@
+"""An engine decides where tasks run and where pieces wait. The local one needs nothing started."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from typing import Self, TypeVar
+
+from sortcore.rows import Batch, Source
+from sortcore.shuffle.plan import Plan, check_row_fits, make_plan
+from sortcore.shuffle.result import SortResult
+from sortcore.shuffle.sink import Sink
+from sortcore.shuffle.sorter import Sorter
+from sortcore.storage.space import require_space
+from sortcore.timeline import NODE
+from sortcore.workspace import Workspace
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class Engine(ABC):
+    """`workspace` is the caller's. It gives the limits for each node, and collects task records."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:  # noqa: B027
+        """Stop whatever the engine started."""
+
+    @abstractmethod
+    def run(
+        self, task: Callable[[Item, Workspace], Result], items: Iterable[Item], workspace: Workspace
+    ) -> Iterator[Result]:
+        """Yield `task(item, the node's workspace)` in order. A task may be run more than once.
+
+        A node runs one task at a time, so a task should use all of that workspace's workers.
+        """
+
+    @abstractmethod
+    def on_every_node(self, task: Callable[[], Result]) -> dict[str, Result]:
+        """Run `task` once on each node, and return the results by node name."""
+
+    @abstractmethod
+    def sort(self, source: Source[Batch], sink: Sink[Batch], workspace: Workspace) -> SortResult:
+        """Bring each part's rows together, sort them and hand them to the sink."""
+
+
+class LocalEngine(Engine):
+    def run(
+        self, task: Callable[[Item, Workspace], Result], items: Iterable[Item], workspace: Workspace
+    ) -> Iterator[Result]:
+        return (task(item, workspace) for item in items)
+
+    def on_every_node(self, task: Callable[[], Result]) -> dict[str, Result]:
+        return {NODE: task()}
+
+    def sort(self, source: Source[Batch], sink: Sink[Batch], workspace: Workspace) -> SortResult:
+        plan = plan_for(source, workspace)
+        folders = workspace.scratch.folders
+        require_space(folders, plan.scratch_bytes, sink.output.folder, source.output_bytes)
+        sorter = Sorter(source.rows, plan, workspace)
+        part_rows = sink.write(source.rows, sorter.sort(source), range(len(sink.names)), workspace)
+        return SortResult(plan, part_rows, sorter.range_rows)
+
+
+def plan_for(source: Source[Batch], workspace: Workspace) -> Plan:
+    check_row_fits(source.rows.widest_bytes, workspace.memory)
+    return make_plan(
+        source.size,
+        workspace.memory,
+        workspace.workers.threads,
+        can_sample=source.can_sample,
+        widest_bytes=source.rows.widest_bytes,
+    )

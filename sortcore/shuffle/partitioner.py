@@ -1,0 +1,85 @@
+"""Assigns rows to key ranges, by splitters drawn from a sample."""
+
+from functools import cached_property
+from typing import Any, Generic, Protocol, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sortcore.kernels import classify, sorted_order
+from sortcore.keys import Keys
+from sortcore.rows import Batch, Rows, Selection, Source
+from sortcore.sampling import splitter_ranks
+from sortcore.workspace import Workspace
+
+AnyBatch = TypeVar("AnyBatch", contravariant=True)
+
+# Neighbouring rows come almost free with a read, but say less than rows from other places.
+# Parts are what users see, so they get more places than the ranges inside a sort.
+_PLACES_PER_RANGE = 10
+_PLACES_PER_PART = 96
+_MIN_PLACES = 512
+_ROWS_PER_PLACE = 16
+_MAX_SAMPLE_ROWS = 1 << 19
+_MAX_SAMPLE_BYTES = 16 << 20
+
+
+class Partitioner(Protocol[AnyBatch]):
+    """Numbers rows from 0 to `n_ranges - 1`, never falling as rows rise in the sort's order."""
+
+    @property
+    def n_ranges(self) -> int: ...
+    def ranges(self, batch: AnyBatch) -> NDArray[np.uint32]: ...
+
+
+class RangePartitioner(Generic[Batch]):
+    """A key equal to a splitter goes above it. A repeated splitter has a range to itself."""
+
+    def __init__(self, rows: Rows[Batch], splitters: Batch, n_ranges: int | None = None) -> None:
+        self.rows = rows
+        self.splitters = splitters  # Sorted, and of the kind `rows.key_rows()`.
+        self.n_ranges = n_ranges or len(splitters) + 1
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return RangePartitioner, (self.rows, self.splitters, self.n_ranges)
+
+    def ranges(self, batch: Batch) -> NDArray[np.uint32]:
+        return classify(self.rows.keys([batch]), self._keys)
+
+    def ranges_of(self, other: "RangePartitioner[Batch]") -> NDArray[np.uint32]:
+        """Return the ranges in which the splitters of `other` fall."""
+        return classify(other._keys, self._keys)
+
+    def holds_one_key(self) -> list[bool]:
+        """Tell for each range whether all of its keys are equal."""
+        own_ranges = self.ranges_of(self).tolist()
+        return [own_ranges[idx : idx + 1] == [idx] for idx in range(self.n_ranges)]
+
+    @cached_property
+    def _keys(self) -> Keys:
+        return self.rows.key_rows().keys([self.splitters])
+
+
+def sample_ranges(
+    source: Source[Batch], n_ranges: int, workspace: Workspace
+) -> RangePartitioner[Batch]:
+    return _sample(source, n_ranges, _PLACES_PER_RANGE, workspace)
+
+
+def sample_parts(source: Source[Batch], n_parts: int, workspace: Workspace) -> RangePartitioner[Batch]:
+    """The splitters depend only on the input and `n_parts`."""
+    return _sample(source, n_parts, _PLACES_PER_PART, workspace)
+
+
+def _sample(
+    source: Source[Batch], n_ranges: int, places_per_range: int, workspace: Workspace
+) -> RangePartitioner[Batch]:
+    key_rows = source.rows.key_rows()
+    max_rows = min(_MAX_SAMPLE_ROWS, max(16, _MAX_SAMPLE_BYTES // max(1, key_rows.widest_bytes)))
+    n_places = min(max(_MIN_PLACES, n_ranges * places_per_range), max_rows)
+    with workspace.timeline.task("sample") as task:
+        sample = source.sample(n_places, min(_ROWS_PER_PLACE, max_rows // n_places))
+        order = sorted_order(key_rows.keys([sample]), workspace.workers)
+        splitters = key_rows.take(Selection([sample], order[splitter_ranks(len(order), n_ranges)]))
+        task.rows, task.bytes = len(sample), sample.nbytes
+    return RangePartitioner(source.rows, splitters, n_ranges)

@@ -1,0 +1,137 @@
+"""Chooses how to sort, and divides the memory. Nothing here touches data."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from sortcore.buffers import PAGE
+from sortcore.errors import SortError
+from sortcore.rows import Size
+from sortcore.sizes import format_size
+from sortcore.storage.spools import SPARE_BLOCKS
+from sortcore.storage.writers import BLOCK_BYTES
+from sortcore.workspace import MIN_MEMORY
+
+MIN_RANGES = 4  # With three splitters, splitting a range always separates some of its keys.
+MAX_RANGES = 16_384
+MAX_FAN_IN = 512
+_MIN_ROWS_IN_MEMORY = 64
+_BYTES_PER_THREAD = 2 << 20  # The kernel's buffers.
+_FREE_THREADS = 4  # Their buffers are part of the constant that comes on top of the limit.
+_SPILL_BYTES = 1 << 20  # Scratch writes of this size are as fast as larger ones.
+# One range is being written, one sorted and one read.
+_RANGES_IN_MEMORY = 3
+# The sample gives ranges a spread of about 8%, so nearly all stay under their capacity.
+_RANGE_FILL = 0.8
+# Given the choice: ranges small enough to be quick to gather from, and few enough to be cheap.
+_EASY_RANGE_BYTES = 32 << 20
+_EASY_N_RANGES = 128
+_BATCHES_PER_MERGE_INPUT = 5
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Sizes of rows in memory are costs: their bytes, and the kernel's bytes for each row."""
+
+    kind: Literal["one-pass", "two-pass", "merge"]
+    reason: str
+    memory: int
+    threads: int
+    block_bytes: int  # What one task reads or writes.
+    capacity: int  # The memory that is left for rows to stay in.
+    n_passes: int = 1  # More than two if ranges must be split again.
+    n_ranges: int = 0
+    range_capacity: int = 0  # A larger range is split again.
+    spill_bytes: int = 0  # The size of writes to scratch.
+    resident_bytes: int = 0  # Partitioned rows that stay in memory.
+    scratch_bytes: int = 0
+
+    @property
+    def piece_bytes(self) -> int:
+        """The smallest transfer to or from scratch that is worth making."""
+        return _clamp(self.memory // 1024, PAGE, 256 << 10)
+
+    @property
+    def memory_to_split_again(self) -> int:
+        """The range before it may still be on its way out."""
+        return max(MIN_MEMORY // 2, self.memory - self.resident_bytes - self.range_capacity)
+
+    def streaming(self) -> "Plan":
+        """Return the plan for merging sorted inputs within the same limits."""
+        return Plan("merge", self.reason, self.memory, self.threads, self.block_bytes, self.capacity)
+
+    def describe(self) -> str:
+        lines = [f"{self.kind}: {self.reason}", f"threads: {self.threads}"]
+        if self.n_ranges:
+            lines += [
+                f"ranges: {self.n_ranges:,}",
+                f"reads and writes of each row: {self.n_passes}",
+                f"kept in memory: up to {format_size(self.resident_bytes)}",
+                f"scratch: up to {format_size(self.scratch_bytes)}",
+            ]
+        return "\n".join(lines)
+
+    def merge_fan_in(self, widest_bytes: int) -> int:
+        batch_bytes = max(self.piece_bytes, widest_bytes)
+        return _clamp(self.capacity // (_BATCHES_PER_MERGE_INPUT * batch_bytes), 2, MAX_FAN_IN)
+
+    def merge_batch_bytes(self, n_inputs: int) -> int:
+        return min(self.capacity // (_BATCHES_PER_MERGE_INPUT * max(1, n_inputs)), BLOCK_BYTES)
+
+
+def make_plan(
+    size: Size | None, memory: int, threads: int, *, can_sample: bool = True, widest_bytes: int = 0
+) -> Plan:
+    n_blocks = 2 * threads + 8  # In flight between the stages of a pass.
+    block_bytes = max(widest_bytes, _clamp(memory // 6 // n_blocks, 4 * PAGE, BLOCK_BYTES))
+    thread_bytes = _BYTES_PER_THREAD * max(0, threads - _FREE_THREADS)
+    capacity = max(memory - n_blocks * block_bytes - thread_bytes, memory // 4)
+    limit = f"the memory limit of {format_size(memory)}"
+    if size is None or (size.cost > capacity and not can_sample):
+        reason = f"the input cannot be sampled, so runs that fit in {limit} are sorted and merged"
+        return Plan("merge", reason, memory, threads, block_bytes, capacity, n_passes=2)
+    need = f"sorting {format_size(size.n_bytes)} at once takes about "
+    need += format_size(size.cost + min(memory - capacity, 2 * size.cost))
+    if size.cost <= capacity:
+        return Plan("one-pass", f"{need}, within {limit}", memory, threads, block_bytes, capacity)
+    plan = Plan("two-pass", f"{need}, over {limit}", memory, threads, block_bytes, capacity)
+    return plan_ranges(plan, size)
+
+
+def plan_ranges(plan: Plan, size: Size) -> Plan:
+    """Complete a plan that partitions `size` into ranges."""
+    easy_bytes = max(_EASY_RANGE_BYTES, size.cost // _EASY_N_RANGES)
+    range_capacity = min(plan.capacity // _RANGES_IN_MEMORY, 2 * easy_bytes)
+    n_needed = math.ceil(size.cost / min(easy_bytes, range_capacity * _RANGE_FILL))
+    max_ranges = _clamp(plan.capacity // plan.piece_bytes - SPARE_BLOCKS, MIN_RANGES, MAX_RANGES)
+    n_ranges = _clamp(n_needed, MIN_RANGES, max_ranges)
+    spill_bytes = min(_SPILL_BYTES, plan.capacity // (n_ranges + SPARE_BLOCKS))
+    working = max(spill_bytes * (n_ranges + SPARE_BLOCKS), _RANGES_IN_MEMORY * range_capacity)
+    resident_bytes = _clamp(plan.capacity - working, 0, size.n_bytes * 9 // 8)
+    plan = replace(
+        plan,
+        n_passes=2,
+        n_ranges=n_ranges,
+        range_capacity=range_capacity,
+        spill_bytes=spill_bytes,
+        resident_bytes=resident_bytes,
+        scratch_bytes=max(0, size.n_bytes * 11 // 10 - resident_bytes),
+    )
+    mean_range = Size(size.n_rows // n_ranges, size.n_bytes // n_ranges)
+    if mean_range.cost <= range_capacity:
+        return plan
+    inner = make_plan(mean_range, plan.memory_to_split_again, plan.threads)
+    return replace(plan, n_passes=1 + inner.n_passes)
+
+
+def check_row_fits(widest_bytes: int, memory: int) -> None:
+    if memory < widest_bytes * _MIN_ROWS_IN_MEMORY:
+        needed = math.ceil(widest_bytes * _MIN_ROWS_IN_MEMORY / 1e6)
+        raise SortError(
+            f"A memory limit of {format_size(memory)} is too small for records of "
+            f"{widest_bytes:,} bytes. Give --memory {needed}MB or more."
+        )
+
+
+def _clamp(value: int, low: int, high: int) -> int:
+    return max(low, min(value, high))

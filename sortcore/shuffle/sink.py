@@ -1,0 +1,70 @@
+"""Where sorted rows go: one file, or parts that are cut from them as they pass."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Generic
+
+import numpy as np
+
+from sortcore.rows import Batch, Format, Rows, Selection
+from sortcore.shuffle.partitioner import Partitioner
+from sortcore.storage.outputs import Output
+from sortcore.workspace import Workspace
+
+Reduce = Callable[[Iterator[Selection[Batch]], int, Workspace], Iterator[Selection[Batch]]]
+
+
+@dataclass
+class Sink(Generic[Batch]):
+    output: Output
+    format: Format[Batch]
+    names: list[str]  # Of the parts. A single file is one part with an empty name.
+    partitioner: Partitioner[Batch] | None = None  # Needed for more than one part.
+    reduce: Reduce[Batch] | None = None  # Takes the rows and number of a part, and replaces them.
+
+    def write(
+        self,
+        rows: Rows[Batch],
+        selections: Iterator[Selection[Batch]],
+        parts: range,
+        workspace: Workspace,
+    ) -> list[int]:
+        """Write `parts` from all of their rows, and return how many rows each received."""
+        numbered = self._with_part_numbers(rows, selections, parts.start)
+        upcoming = next(numbered, None)
+        part_rows = []
+
+        def rows_of(part: int) -> Iterator[Selection[Batch]]:
+            nonlocal upcoming
+            while upcoming and upcoming[0] == part:
+                part_rows[-1] += len(upcoming[1].order)
+                yield upcoming[1]
+                upcoming = next(numbered, None)
+
+        for part in parts:
+            part_rows.append(0)
+            given = rows_of(part)
+            with self.output.create(workspace.timeline, self.names[part]) as writer:
+                reduced = self.reduce(given, part, workspace) if self.reduce else given
+                self.format.write(reduced, writer, workspace)
+                for _ in given:  # A reducer may stop early.
+                    pass
+        if upcoming:
+            raise RuntimeError("Parts do not follow the order of the keys.")
+        return part_rows
+
+    def _with_part_numbers(
+        self, rows: Rows[Batch], selections: Iterator[Selection[Batch]], part: int
+    ) -> Iterator[tuple[int, Selection[Batch]]]:
+        for selection in selections:
+            if not len(selection.order):
+                continue
+            partitioner = self.partitioner
+            if partitioner is None or partitioner.ranges(rows.take(selection.slice(-1)))[0] == part:
+                yield part, selection
+                continue
+            numbers = partitioner.ranges(rows.take(selection))
+            starts = [0, *(np.flatnonzero(np.diff(numbers)) + 1).tolist()]
+            for start, stop in zip(starts, [*starts[1:], None], strict=True):
+                part = int(numbers[start])
+                yield part, selection.slice(start, stop)

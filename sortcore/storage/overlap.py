@@ -1,0 +1,24 @@
+"""Refuses an output that would damage an input, or be taken for one by the next run."""
+
+import os
+from collections.abc import Sequence
+
+from sortcore.errors import SortError
+from sortcore.storage.files import Input, LocalFile
+from sortcore.storage.inputs import Locations, match_glob, names_of
+
+
+def refuse_overlap(source: Locations, inputs: Sequence[Input], output: str) -> None:
+    if output == "-":
+        return
+    folders = [path for name in names_of(source) for path in match_glob(name) if os.path.isdir(path)]
+    places = {os.path.realpath(output), os.path.realpath(os.path.dirname(output.rstrip("/")))}
+    for folder in map(os.path.realpath, folders):
+        if any(os.path.commonpath([folder, place]) == folder for place in places):
+            raise SortError(
+                f"{output}: the output lies in the input directory {folder}. Put it elsewhere."
+            )
+    if len(inputs) > 1 and os.path.isfile(output):
+        for given in inputs:
+            if isinstance(given, LocalFile) and os.path.samefile(given.path, output):
+                raise SortError(f"{output}: the output is one of the inputs. Name another file.")

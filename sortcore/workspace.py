@@ -1,0 +1,79 @@
+"""What one operation may use on one node, and the threads and scratch space that it holds."""
+
+import os
+from dataclasses import dataclass
+from typing import Self
+
+from sortcore.allocation import available_memory, thread_count
+from sortcore.errors import SortError
+from sortcore.sizes import format_size, parse_size
+from sortcore.storage.inputs import Locations, names_of
+from sortcore.storage.scratch import Scratch
+from sortcore.timeline import Timeline
+from sortcore.workers import Workers
+
+MIN_MEMORY = 4_000_000
+IO_THREADS = 4  # They wait for storage, so they do not count toward the limit on threads.
+_BASE_MEMORY = 80_000_000  # The interpreter, its libraries and the first threads.
+_FIRST_THREADS = 4
+_MEMORY_PER_THREAD = 16_000_000
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The user's choices. What is left open comes from the allocation of the node that runs."""
+
+    memory: int | None = None
+    threads: int | None = None
+    scratch: tuple[str, ...] = ()
+
+    @classmethod
+    def parse(cls, memory: int | str | None, threads: int | None, scratch: Locations | None) -> Self:
+        n_bytes = None if memory is None else parse_size(memory)
+        if n_bytes is not None and n_bytes < MIN_MEMORY:
+            raise SortError(
+                f"A memory limit of {format_size(n_bytes)} is too small. "
+                f"Give --memory {format_size(MIN_MEMORY).replace(' ', '')} or more."
+            )
+        thread_count(threads)
+        return cls(n_bytes, threads, tuple(names_of(scratch or ())))
+
+
+class Workspace:
+    """Use it in a `with` block: no thread or scratch file outlives that."""
+
+    def __init__(
+        self,
+        limits: Limits = Limits(),  # noqa: B008 (frozen)
+        timeline: Timeline | None = None,
+        default_scratch: str | None = None,
+    ) -> None:
+        for folder in limits.scratch:
+            if not (os.path.isdir(folder) and os.access(folder, os.W_OK | os.X_OK)):
+                raise SortError(f"{folder}: --scratch must be a folder that you can write to.")
+        self.memory = limits.memory or default_memory()
+        # Each thread has buffers of its own, so a small limit cannot feed many.
+        affordable = max(_FIRST_THREADS, self.memory // _MEMORY_PER_THREAD)
+        self.workers = Workers(min(thread_count(limits.threads), affordable))
+        self.io = Workers(IO_THREADS)
+        self.timeline = timeline or Timeline()
+        self.scratch = Scratch(
+            limits.scratch or [default_scratch or os.environ.get("TMPDIR") or "/tmp"]
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.io.close()  # First, because a computing task may be waiting for a read.
+        self.workers.close()
+        self.scratch.close()
+
+
+def default_memory() -> int:
+    """Three quarters of the allocation, and no more than leaves room for the process itself."""
+    available = available_memory()
+    return max(MIN_MEMORY, min(available * 3 // 4, available - _BASE_MEMORY))
