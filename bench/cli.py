@@ -13,7 +13,10 @@ import typer
 from sortcore.errors import SortError
 
 # Each command is the function of its name in this module. Only the one that runs is imported.
-COMMANDS: dict[str, str] = {}
+COMMANDS = {
+    "sort": "sortbench.commands.sort",
+    "merge": "sortbench.commands.sort",
+}
 
 _NEXT_STEPS = {
     errno.EACCES: "Check its permissions.",

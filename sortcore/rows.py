@@ -166,7 +166,7 @@ class Source(ABC, Generic[Batch]):
         """Yield the rows in order, in batches whose `Size.cost` is at most about `cost`."""
 
     def sample(self, n_places: int, rows_per_place: int) -> Batch:
-        """Return `key_rows` from places across all rows, chosen by the input and arguments alone."""
+        """Return `key_rows` from across all rows, chosen by the input and the arguments alone."""
         raise NotImplementedError
 
     def stream(

@@ -25,8 +25,7 @@ def splitter_ranks(n_samples: int, n_ranges: int) -> NDArray[np.int64]:
 
 def _scramble(numbers: NDArray[np.uint64]) -> NDArray[np.uint64]:
     """SplitMix64. Unlike `numpy.random`, it is the same in every release and free to import."""
-    bits = numbers * np.uint64(0x9E3779B97F4A7C15)
+    bits: NDArray[np.uint64] = numbers * np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    bits ^= bits >> np.uint64(31)
-    return bits
+    return bits ^ (bits >> np.uint64(31))

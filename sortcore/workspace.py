@@ -28,7 +28,9 @@ class Limits:
     scratch: tuple[str, ...] = ()
 
     @classmethod
-    def parse(cls, memory: int | str | None, threads: int | None, scratch: Locations | None) -> Self:
+    def parse(
+        cls, memory: int | str | None, threads: int | None, scratch: Locations | None
+    ) -> Self:
         n_bytes = None if memory is None else parse_size(memory)
         if n_bytes is not None and n_bytes < MIN_MEMORY:
             raise SortError(
@@ -44,7 +46,7 @@ class Workspace:
 
     def __init__(
         self,
-        limits: Limits = Limits(),  # noqa: B008 (frozen)
+        limits: Limits = Limits(),
         timeline: Timeline | None = None,
         default_scratch: str | None = None,
     ) -> None:

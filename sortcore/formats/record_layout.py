@@ -69,8 +69,10 @@ def parse_keys(key: KeySpecs) -> tuple[Field, ...]:
         case [int(offset), int(length)]:
             return (Field(offset, length),)
         case [_, *_] if not any(isinstance(item, int) for item in key):
-            return tuple(field for item in key for field in parse_keys(item))  # type: ignore[arg-type]
-    raise SortError(f"{key!r} is not a key. Give (offset, length) or 'OFFSET:LENGTH[:TYPE][:desc]'.")
+            return tuple(field for item in key for field in parse_keys(item))
+    raise SortError(
+        f"{key!r} is not a key. Give (offset, length) or 'OFFSET:LENGTH[:TYPE][:desc]'."
+    )
 
 
 def _parse_key(text: str) -> Field:

@@ -171,7 +171,7 @@ class _Loader:
         self.batches: list[Bytes] = []
         for whole, mapping in pairs:
             if mapping:
-                data = np.frombuffer(mapping, np.uint8)
+                data = np.asarray(mapping, np.uint8)
             else:
                 data, rest = rest[: whole.length], rest[whole.length :]
             self.batches.append(data.reshape(-1, whole.check.record_size))

@@ -9,7 +9,7 @@ from sortcore.shuffle.plan import Plan, check_row_fits, make_plan
 from sortcore.shuffle.result import SortResult
 from sortcore.shuffle.sink import Sink
 from sortcore.shuffle.sorter import Sorter
-from sortcore.storage.space import require_space
+from sortcore.storage.space import check_space
 from sortcore.timeline import NODE
 from sortcore.workspace import Workspace
 
@@ -56,7 +56,7 @@ class LocalEngine(Engine):
     def sort(self, source: Source[Batch], sink: Sink[Batch], workspace: Workspace) -> SortResult:
         plan = plan_for(source, workspace)
         folders = workspace.scratch.folders
-        require_space(folders, plan.scratch_bytes, sink.output.folder, source.output_bytes)
+        check_space(folders, plan.scratch_bytes, sink.output.folder, source.output_bytes)
         sorter = Sorter(source.rows, plan, workspace)
         part_rows = sink.write(source.rows, sorter.sort(source), range(len(sink.names)), workspace)
         return SortResult(plan, part_rows, sorter.range_rows)

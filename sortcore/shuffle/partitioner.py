@@ -66,7 +66,9 @@ def sample_ranges(
     return _sample(source, n_ranges, _PLACES_PER_RANGE, workspace)
 
 
-def sample_parts(source: Source[Batch], n_parts: int, workspace: Workspace) -> RangePartitioner[Batch]:
+def sample_parts(
+    source: Source[Batch], n_parts: int, workspace: Workspace
+) -> RangePartitioner[Batch]:
     """The splitters depend only on the input and `n_parts`."""
     return _sample(source, n_parts, _PLACES_PER_PART, workspace)
 

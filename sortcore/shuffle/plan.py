@@ -58,7 +58,9 @@ class Plan:
 
     def streaming(self) -> "Plan":
         """Return the plan for merging sorted inputs within the same limits."""
-        return Plan("merge", self.reason, self.memory, self.threads, self.block_bytes, self.capacity)
+        return Plan(
+            "merge", self.reason, self.memory, self.threads, self.block_bytes, self.capacity
+        )
 
     def describe(self) -> str:
         lines = [f"{self.kind}: {self.reason}", f"threads: {self.threads}"]

@@ -49,7 +49,9 @@ class RangeStore(Generic[Batch]):
         self._n_rows = np.zeros(n_ranges, np.int64)
 
     @staticmethod
-    def planned(rows: Rows[Batch], size: Size, plan: Plan, workspace: Workspace) -> "RangeStore[Batch]":
+    def planned(
+        rows: Rows[Batch], size: Size, plan: Plan, workspace: Workspace
+    ) -> "RangeStore[Batch]":
         expected_bytes = size.n_bytes // plan.n_ranges
         spools = SpoolWriter(
             plan.n_ranges, expected_bytes, plan.spill_bytes, workspace, plan.resident_bytes

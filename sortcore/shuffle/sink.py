@@ -32,7 +32,7 @@ class Sink(Generic[Batch]):
         """Write `parts` from all of their rows, and return how many rows each received."""
         numbered = self._with_part_numbers(rows, selections, parts.start)
         upcoming = next(numbered, None)
-        part_rows = []
+        part_rows: list[int] = []
 
         def rows_of(part: int) -> Iterator[Selection[Batch]]:
             nonlocal upcoming

@@ -35,7 +35,9 @@ class Sorter(Generic[Batch]):
             selections = self._sort_loaded(load())
         else:  # An input that only seems to fit comes here too, and is sorted at once if it does.
             selections = self._sort_by_runs(source)
-        return counted(selections, lambda: size.n_rows if size and size.is_exact else self.n_rows_read)
+        return counted(
+            selections, lambda: size.n_rows if size and size.is_exact else self.n_rows_read
+        )
 
     def sort_ranges(
         self, ranges: Sequence[Source[Batch]], holds_one_key: Sequence[bool]
@@ -96,7 +98,9 @@ class Sorter(Generic[Batch]):
         self, source: Source[Batch], size: Size, partitioner: Partitioner[Batch]
     ) -> list[Source[Batch]]:
         store = RangeStore.planned(self.rows, size, self.plan, self.workspace)
-        cut = partial(cut_into_pieces, self.rows, partitioner, BufferPool(), self.workspace.timeline)
+        cut = partial(
+            cut_into_pieces, self.rows, partitioner, BufferPool(), self.workspace.timeline
+        )
         for pieces in source.stream(self.plan.block_bytes, cut, self.workspace):
             store.add(pieces)
         return store.finish()

@@ -11,7 +11,9 @@ from sortcore.storage.inputs import Locations, match_glob, names_of
 def refuse_overlap(source: Locations, inputs: Sequence[Input], output: str) -> None:
     if output == "-":
         return
-    folders = [path for name in names_of(source) for path in match_glob(name) if os.path.isdir(path)]
+    folders = [
+        path for name in names_of(source) for path in match_glob(name) if os.path.isdir(path)
+    ]
     places = {os.path.realpath(output), os.path.realpath(os.path.dirname(output.rstrip("/")))}
     for folder in map(os.path.realpath, folders):
         if any(os.path.commonpath([folder, place]) == folder for place in places):

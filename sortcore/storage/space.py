@@ -4,10 +4,10 @@ import os
 from collections import Counter
 from collections.abc import Sequence
 
-from sortcore.storage.disk import require_space as require_free
+from sortcore.storage.disk import require_space
 
 
-def require_space(
+def check_space(
     scratch_folders: Sequence[str], scratch_bytes: int, output_folder: str | None, output_bytes: int
 ) -> None:
     """Scratch is spread evenly over its folders, and shrinks as the output grows."""
@@ -15,6 +15,6 @@ def require_space(
     shares = Counter(devices[folder] for folder in scratch_folders if scratch_bytes)
     for folder, device in devices.items():
         need = scratch_bytes * shares[device] // len(scratch_folders)
-        require_free(folder, need, "scratch", "Free some, or name a larger disk with --scratch.")
+        require_space(folder, need, "scratch", "Free some, or name a larger disk with --scratch.")
     if output_folder:
-        require_free(output_folder, output_bytes, "the output", "Free some, or use another disk.")
+        require_space(output_folder, output_bytes, "the output", "Free some, or use another disk.")
