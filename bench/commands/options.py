@@ -57,3 +57,15 @@ Stats = Annotated[
     Path | None,
     Option(metavar="FILE", help="Save the plan, the counters and the time of each task as JSON."),
 ]
+EngineName = Annotated[
+    str | None,
+    Option("--engine", metavar="local|ray", help="Where to run. Default: local."),
+]
+Address = Annotated[
+    str | None,
+    Option(
+        "--address",
+        metavar="ADDRESS",
+        help="The Ray cluster to join, as HOST:PORT or auto. Default: a private Ray on loopback.",
+    ),
+]

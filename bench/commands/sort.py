@@ -17,6 +17,7 @@ from sortcore.shuffle.result import SortResult
 from sortcore.sizes import format_size
 from sortcore.storage.inputs import find_inputs
 from sortcore.timeline import Progress
+from sortjobs.engines import open_engine
 
 _PHASE_LABELS = {"read": "Reading", "write": "Writing"}
 
@@ -31,6 +32,8 @@ def sort(
     memory: options.Memory = None,
     threads: options.Threads = None,
     scratch: options.Scratch = None,
+    engine: options.EngineName = None,
+    address: options.Address = None,
     explain: Annotated[
         bool, Option("--explain", help="Print the plan and its reason, and sort nothing.")
     ] = False,
@@ -45,22 +48,24 @@ def sort(
     if explain:
         print(plan_sort(inputs, memory=memory, threads=threads, **layout).describe())
         return
-    run_and_summarise(
-        "Sorted",
-        lambda progress: sort_file(
+    with open_engine(engine, address, memory=memory, threads=threads, scratch=scratch) as running:
+        run_and_summarise(
+            "Sorted",
+            lambda progress: sort_file(
+                inputs,
+                output,
+                parts=parts,
+                memory=memory,
+                threads=threads,
+                scratch=scratch,
+                engine=running,
+                progress=progress,
+                **layout,
+            ),
             inputs,
-            output,
-            parts=parts,
-            memory=memory,
-            threads=threads,
-            scratch=scratch,
-            progress=progress,
-            **layout,
-        ),
-        inputs,
-        stats,
-        quiet,
-    )
+            stats,
+            quiet,
+        )
 
 
 def merge(
