@@ -13,9 +13,10 @@ from sortcore.shuffle.plan import Plan
 from sortcore.shuffle.result import SortResult
 from sortcore.shuffle.sink import Sink
 from sortcore.storage.files import Input
-from sortcore.storage.inputs import Location, Locations, find_inputs
-from sortcore.storage.outputs import open_output, part_names
+from sortcore.storage.inputs import Location, Locations, find_inputs, total_size
+from sortcore.storage.outputs import default_parts, open_output, part_names
 from sortcore.storage.overlap import refuse_overlap
+from sortcore.storage.urls import shown_name
 from sortcore.timeline import Progress, Timeline
 from sortcore.workspace import Limits, Workspace
 
@@ -35,8 +36,9 @@ def sort_file(
     """Sort files of any size, stably. The output appears whole and synced, or not at all.
 
     Args:
-        source: A file, directory or glob, or a list of them. `-` is standard input.
+        source: A file, directory, glob or URL, or a list of them. `-` is standard input.
         destination: A file, or with `parts` a new directory. `-` is standard output.
+            A URL is always a directory.
         parts: Write this many files, which are sorted when joined in order of name.
         memory: The limit, in bytes or like `"2GB"`. By default 75% of what is available.
         threads: By default, the processors that this process may use.
@@ -96,16 +98,21 @@ def open_shuffle(
     progress: Progress | None,
     options: FormatOptions,
     part_prefix: str = "part-",
+    inputs: Sequence[Input] | None = None,
 ) -> Iterator[tuple[Sequence[Input], Sink[Any], Workspace]]:
-    """Check and open both ends. The output is committed if the block ends and no input changed."""
+    """Check and open both ends. The output is committed if the block ends and no input changed.
+
+    A caller with rules of its own for expanding `source` passes the `inputs` that it found.
+    """
     name = os.fspath(destination)
-    inputs = find_inputs(source)
+    inputs = find_inputs(source) if inputs is None else inputs
     refuse_overlap(source, inputs, name)
+    parts = default_parts(name, parts, total_size(inputs))
     with (
         open_output(name, directory=parts is not None) as output,
         Workspace(limits, Timeline(progress), output.folder) as workspace,
     ):
-        file_format = open_format(inputs, name, workspace, options)
+        file_format = open_format(inputs, shown_name(name), workspace, options)
         names = [""] if parts is None else part_names(parts, part_prefix, file_format.suffix)
         try:
             yield inputs, Sink(output, file_format, names), workspace

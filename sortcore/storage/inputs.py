@@ -5,22 +5,65 @@ import os
 import stat
 from collections.abc import Iterable, Iterator
 from pathlib import PurePath
+from typing import Literal, Protocol
 
 from sortcore.errors import SortError
 from sortcore.storage.files import Input, LocalFile, Stream
+from sortcore.storage.urls import Url, is_url, local_name
 
 Location = str | os.PathLike[str]
 Locations = Location | Iterable[Location]
+Subfolders = Literal["refuse", "skip", "descend"]
+
+
+class Tree(Protocol):
+    """The names in one file system: this machine's, or a store's."""
+
+    def name_of(self, path: str) -> str: ...
+    def exists(self, path: str) -> bool: ...
+    def is_folder(self, path: str) -> bool: ...
+    def children(self, folder: str) -> list[str]: ...
+    def glob(self, pattern: str) -> list[str]: ...
+    def open(self, path: str) -> Input: ...
+
+
+class _LocalTree:
+    def name_of(self, path: str) -> str:
+        return path
+
+    def exists(self, path: str) -> bool:
+        return os.path.lexists(path)
+
+    def is_folder(self, path: str) -> bool:
+        return os.path.isdir(path)
+
+    def children(self, folder: str) -> list[str]:
+        return [os.path.join(folder, entry) for entry in os.listdir(folder)]
+
+    def glob(self, pattern: str) -> list[str]:
+        return glob.glob(pattern)
+
+    def open(self, path: str) -> Input:
+        return LocalFile(path) if stat.S_ISREG(os.stat(path).st_mode) else Stream(path)
 
 
 def names_of(locations: Locations) -> list[str]:
-    if isinstance(locations, str | os.PathLike):
-        return [os.fspath(locations)]
-    return [os.fspath(location) for location in locations]
+    given = [locations] if isinstance(locations, str | os.PathLike) else locations
+    return [local_name(os.fspath(location)) for location in given]
+
+
+def locate(name: str) -> tuple[Tree, str]:
+    """Return the file system that a path or URL belongs to, and its path there."""
+    if not is_url(name):
+        return _LocalTree(), local_name(name)
+    from sortcore.storage.remote import RemoteTree
+
+    tree = RemoteTree(Url.parse(name))
+    return tree, tree.root
 
 
 def find_inputs(locations: Locations) -> list[Input]:
-    """Expand files, directories, globs and `-`, in the order given.
+    """Expand files, directories, globs, URLs and `-`, in the order given.
 
     Directories and globs are read in byte order of name, without names that begin with `_` or `.`.
     """
@@ -32,37 +75,55 @@ def find_inputs(locations: Locations) -> list[Input]:
     return [found for name in names for found in _expand(name)]
 
 
-def match_glob(name: str) -> list[str]:
+def total_size(inputs: Iterable[Input]) -> int | None:
+    """Return the bytes in the inputs, or None if one is a stream."""
+    sizes = [given.size for given in inputs]
+    return None if None in sizes else sum(filter(None, sizes))
+
+
+def match_glob(name: str, tree: Tree | None = None) -> list[str]:
     """Return the paths that `name` stands for. An existing path is never taken for a pattern."""
-    if os.path.lexists(name) or glob.escape(name) == name:
+    tree = tree or _LocalTree()
+    if glob.escape(name) == name or tree.exists(name):
         return [name]
-    return _visible(glob.glob(name))
+    return _visible(tree.glob(name))
+
+
+def is_hidden(path: str) -> bool:
+    return PurePath(path).name.startswith(("_", ".")) and PurePath(path).name != ".."
+
+
+def files_at(tree: Tree, path: str, subfolders: Subfolders) -> Iterator[Input]:
+    """Yield the file at `path`, or the files of that folder."""
+    if not tree.is_folder(path):
+        yield tree.open(path)
+        return
+    for child in _visible(tree.children(path)):
+        if not tree.is_folder(child):
+            yield tree.open(child)
+        elif subfolders == "descend":
+            yield from files_at(tree, child, subfolders)
+        elif subfolders == "refuse":
+            raise SortError(
+                f"{tree.name_of(child)}: an input directory holds another directory. "
+                f"Name the files with a glob, such as '{tree.name_of(path).rstrip('/')}/*/*'."
+            )
 
 
 def _expand(name: str) -> Iterator[Input]:
     if name == "-":
         yield Stream(name)
         return
-    paths = match_glob(name)
+    tree, pattern = locate(name)
+    paths = match_glob(pattern, tree)
     if not paths:
-        raise SortError(f"{name}: no file matches this pattern. Check the spelling and the folder.")
+        raise SortError(
+            f"{tree.name_of(pattern)}: no file matches this pattern. "
+            "Check the spelling and the folder."
+        )
     for path in paths:
-        if os.path.isdir(path):
-            yield from map(_open, _visible(os.path.join(path, entry) for entry in os.listdir(path)))
-        else:
-            yield _open(path)
+        yield from files_at(tree, path, "refuse")
 
 
 def _visible(paths: Iterable[str]) -> list[str]:
-    shown = (path for path in paths if not PurePath(path).name.startswith(("_", ".")))
-    return sorted(shown, key=os.fsencode)
-
-
-def _open(path: str) -> Input:
-    status = os.stat(path)
-    if stat.S_ISDIR(status.st_mode):
-        raise SortError(
-            f"{path}: an input directory holds another directory. "
-            f"Name the files with a glob, such as '{os.path.dirname(path)}/*/*'."
-        )
-    return LocalFile(path) if stat.S_ISREG(status.st_mode) else Stream(path)
+    return sorted((path for path in paths if not is_hidden(path)), key=os.fsencode)

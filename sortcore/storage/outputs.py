@@ -1,6 +1,7 @@
 """The one way to commit output: under a hidden name, synced, then renamed."""
 
 import fcntl
+import math
 import os
 import shutil
 import stat
@@ -12,12 +13,15 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from dataclasses import dataclass
 
 from sortcore.errors import SortError, naming
+from sortcore.sizes import format_size
 from sortcore.storage import disk
+from sortcore.storage.urls import Url, is_url, local_name
 from sortcore.storage.writers import FileWriter, StreamWriter, Writer
 from sortcore.timeline import Timeline
 
 SUCCESS_MARKER = "_SUCCESS"
 MAX_PARTS = 100_000  # Five digits keep the names of parts in byte order.
+_REMOTE_PART_BYTES = 10_000_000_000
 _HIDDEN_SUFFIX = ".graysort-partial"
 
 
@@ -78,10 +82,32 @@ def part_names(n_parts: int, prefix: str = "part-", suffix: str = "") -> list[st
     return [f"{prefix}{number:05}{suffix}" for number in range(n_parts)]
 
 
+def default_parts(name: str, parts: int | None, n_bytes: int | None) -> int | None:
+    """Return the number of parts for an output. A URL always has parts, of a size that fits."""
+    if not is_url(name):
+        return parts
+    url, n_bytes = Url.parse(name), n_bytes or 0
+    if parts is None:
+        return min(max(1, math.ceil(n_bytes / _REMOTE_PART_BYTES)), MAX_PARTS)
+    # Sampled parts are uneven, so a quarter of the limit is left spare.
+    fewest = math.ceil(n_bytes / (0.75 * url.max_object_bytes))
+    if 0 < parts < fewest:
+        raise SortError(
+            f"{url}: an object can hold {format_size(url.max_object_bytes)} at most, so "
+            f"{format_size(n_bytes)} needs {fewest:,} parts or more, not {parts:,}."
+        )
+    return parts
+
+
 def open_output(name: str, *, directory: bool = False) -> AbstractContextManager[Output]:
     """Open a file, or a directory of parts. It appears when the block ends without an error."""
     if not name:
         raise SortError("The output's name is empty. Give a path, or `-` for standard output.")
+    if is_url(name):
+        from sortcore.storage.remote import remote_output
+
+        return remote_output(Url.parse(name))
+    name = local_name(name)
     stream = _as_stream(name)
     if directory and (stream or os.path.isfile(name)):
         raise SortError(f"{name}: parts need a directory. Name a new or empty one.")
@@ -90,8 +116,12 @@ def open_output(name: str, *, directory: bool = False) -> AbstractContextManager
     return _directory_output(name) if directory else _file_output(name)
 
 
+def is_standard_output(name: str) -> bool:
+    return name in ("-", "/dev/stdout", "/dev/fd/1", "/proc/self/fd/1")
+
+
 def _as_stream(name: str) -> StreamOutput | None:
-    if name in ("-", "/dev/stdout"):
+    if is_standard_output(name):
         return StreamOutput("standard output", 1)
     folder, number = os.path.split(name)
     if folder in ("/dev/fd", "/proc/self/fd") and number.isdigit():

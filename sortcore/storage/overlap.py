@@ -6,21 +6,36 @@ from collections.abc import Sequence
 from sortcore.errors import SortError
 from sortcore.storage.files import Input, LocalFile
 from sortcore.storage.inputs import Locations, match_glob, names_of
+from sortcore.storage.urls import is_url, local_name, shown_name
 
 
 def refuse_overlap(source: Locations, inputs: Sequence[Input], output: str) -> None:
     if output == "-":
         return
+    if is_url(output):
+        _refuse_nested_url(source, shown_name(output))
+        return
+    output = local_name(output)
     folders = [
         path for name in names_of(source) for path in match_glob(name) if os.path.isdir(path)
     ]
     places = {os.path.realpath(output), os.path.realpath(os.path.dirname(output.rstrip("/")))}
     for folder in map(os.path.realpath, folders):
         if any(os.path.commonpath([folder, place]) == folder for place in places):
-            raise SortError(
-                f"{output}: the output lies in the input directory {folder}. Put it elsewhere."
-            )
+            raise _nested(output, folder)
     if len(inputs) > 1 and os.path.isfile(output):
         for given in inputs:
             if isinstance(given, LocalFile) and os.path.samefile(given.path, output):
                 raise SortError(f"{output}: the output is one of the inputs. Name another file.")
+
+
+def _refuse_nested_url(source: Locations, output: str) -> None:
+    for folder in map(shown_name, names_of(source)):
+        if output.startswith(f"{folder.rstrip('/')}/"):
+            raise _nested(output, folder)
+
+
+def _nested(output: str, folder: str) -> SortError:
+    return SortError(
+        f"{output}: the output lies in the input directory {folder}. Put it elsewhere."
+    )
