@@ -14,8 +14,10 @@ from sortcore.errors import SortError
 
 # Each command is the function of its name in this module. Only the one that runs is imported.
 COMMANDS = {
+    "gen": "sortbench.commands.gen",
     "sort": "sortbench.commands.sort",
     "merge": "sortbench.commands.sort",
+    "validate": "sortbench.commands.validate",
 }
 
 _NEXT_STEPS = {
@@ -62,7 +64,7 @@ def _stop(number: int, _: object) -> NoReturn:
 
 
 def _run_command() -> None:
-    _import_numpy_without_threads()
+    import_numpy_without_threads()
     app = typer.Typer(
         add_completion=False,
         no_args_is_help=True,
@@ -77,7 +79,7 @@ def _run_command() -> None:
     app(prog_name="graysort")
 
 
-def _import_numpy_without_threads() -> None:
+def import_numpy_without_threads() -> None:
     """OpenBLAS starts a spinning thread per core on import, which slows the first 0.1 s."""
     if "OPENBLAS_NUM_THREADS" not in os.environ:
         os.environ["OPENBLAS_NUM_THREADS"] = "1"

@@ -8,15 +8,24 @@ from functools import partial
 
 from gensort.modes import RECORD_SIZE
 from gensort.series import BLOCK_RECORDS, Series
-from sortcore.allocation import thread_count
 from sortcore.buffers import Bytes
-from sortcore.storage import disk
+from sortcore.shuffle.engine import Engine, LocalEngine
 from sortcore.storage.inputs import Location
-from sortcore.storage.outputs import Output, open_output, part_names
-from sortcore.storage.writers import Block
+from sortcore.storage.outputs import (
+    FileOutput,
+    Output,
+    StreamOutput,
+    default_parts,
+    open_output,
+    part_names,
+)
+from sortcore.storage.space import check_space
+from sortcore.storage.writers import Block, Writer
 from sortcore.timeline import Progress, Timeline
-from sortcore.workers import Workers
+from sortcore.workspace import Limits, Workspace
 from valsort._checksum import sum_crcs
+
+_STRETCH_RECORDS = 128 * BLOCK_RECORDS  # What one task of a cluster writes of a shared file.
 
 
 def generate_file(
@@ -28,24 +37,28 @@ def generate_file(
     parts: int | None = None,
     part_prefix: str = "part-",
     threads: int | None = None,
+    engine: Engine | None = None,
     progress: Progress | None = None,
 ) -> int:
     """Write `count` records from number `start`, and return their checksum.
 
-    With `parts`, the destination is a directory whose parts join to the same bytes.
+    With `parts`, or for a URL, the destination is a directory whose parts join to the same bytes.
     """
-    series = Series(count, start, mode)
+    series, name = Series(count, start, mode), os.fspath(destination)
+    parts = default_parts(name, parts, series.n_bytes)
     names = [""] if parts is None else part_names(parts, part_prefix)
-    timeline = Timeline(progress)
     with (
-        Workers(thread_count(threads)) as workers,
-        open_output(os.fspath(destination), directory=parts is not None) as output,
+        open_output(name, directory=parts is not None) as output,
+        Workspace(Limits.parse(None, threads, None), Timeline(progress)) as workspace,
     ):
-        if output.folder:
-            advice = "Generate less, or use another disk."
-            disk.require_space(output.folder, series.n_bytes, "the records", advice)
-        pieces = zip(names, series.divide(len(names)), strict=True)
-        return sum(Part(output, name, piece).write(workers, timeline) for name, piece in pieces)
+        check_space([], 0, output.folder, series.n_bytes)
+        if engine is None or isinstance(output, StreamOutput):
+            engine = LocalEngine()
+        if isinstance(output, FileOutput) and not isinstance(engine, LocalEngine):
+            pieces = _stretches(output, series)
+        else:
+            pieces = map(partial(Part, output), names, series.divide(len(names)))
+        return sum(engine.run(Part.write, pieces, workspace))
 
 
 @dataclass(frozen=True)
@@ -55,26 +68,35 @@ class Part:
     output: Output
     name: str
     series: Series
+    offset: int | None = None  # Set for a stretch of a file that several tasks write.
 
-    def write(self, workers: Workers, timeline: Timeline) -> int:
-        """Write and sync the file, and return its checksum."""
+    def write(self, workspace: Workspace) -> int:
+        """Write and sync the records, and return their checksum."""
         checksum = 0
         lock = threading.Lock()
 
         def fill(block: Series, buffer: Bytes) -> None:
             nonlocal checksum
-            with timeline.task("generate", block.count, block.n_bytes):
+            with workspace.timeline.task("generate", block.count, block.n_bytes):
                 records = buffer.reshape(block.count, RECORD_SIZE)
                 block.fill(records)
                 crcs = sum_crcs(records)
             with lock:
                 checksum += crcs
 
-        with self.output.create(timeline, self.name) as writer:
-            blocks = (Block(block.n_bytes, partial(fill, block)) for block in self._blocks())
-            writer.write_blocks(blocks, workers)
+        blocks = self.series.runs_of(BLOCK_RECORDS)
+        with self._create(workspace.timeline) as writer:
+            writer.write_blocks(
+                (Block(block.n_bytes, partial(fill, block)) for block in blocks), workspace.workers
+            )
         return checksum
 
-    def _blocks(self) -> Iterator[Series]:
-        for first in range(0, self.series.count, BLOCK_RECORDS):
-            yield self.series.slice(first, first + BLOCK_RECORDS)
+    def _create(self, timeline: Timeline) -> Writer:
+        if isinstance(self.output, FileOutput):
+            return self.output.create(timeline, offset=self.offset)
+        return self.output.create(timeline, self.name)
+
+
+def _stretches(output: FileOutput, series: Series) -> Iterator[Part]:
+    for number, stretch in enumerate(series.runs_of(_STRETCH_RECORDS)):
+        yield Part(output, "", stretch, number * _STRETCH_RECORDS * RECORD_SIZE)

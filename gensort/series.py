@@ -1,6 +1,7 @@
 """Consecutive records, made in memory."""
 
 import operator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -39,6 +40,9 @@ class Series:
 
     def slice(self, first: int, stop: int) -> "Series":
         return Series(min(stop, self.count) - first, (self.start + first) % PERIOD, self.mode)
+
+    def runs_of(self, length: int) -> Iterator["Series"]:
+        return (self.slice(first, first + length) for first in range(0, self.count, length))
 
     def divide(self, n_parts: int) -> list["Series"]:
         """Cut into parts whose sizes differ by at most one, where Hadoop's TeraGen cuts."""

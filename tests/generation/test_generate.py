@@ -10,8 +10,7 @@ from gensort.files import Part
 from gensort.series import BLOCK_RECORDS, Series
 from sortcore import SortError
 from sortcore.storage.outputs import open_output
-from sortcore.timeline import Timeline
-from sortcore.workers import Workers
+from sortcore.workspace import Workspace
 
 
 @pytest.mark.parametrize("case", CASES, ids=name_of)
@@ -78,9 +77,9 @@ def test_files_hold_the_same_records(tmp_path, count, parts):
 
 
 def test_a_part_can_be_sent_elsewhere_and_written_twice(tmp_path):
-    with open_output(str(tmp_path / "out"), directory=True) as output, Workers(1) as workers:
+    with open_output(str(tmp_path / "out"), directory=True) as output, Workspace() as workspace:
         part = pickle.loads(pickle.dumps(Part(output, "part", Series(1000))))
-        assert [part.write(workers, Timeline()) for _ in range(2)] == [0x1EA6370B955] * 2
+        assert [part.write(workspace) for _ in range(2)] == [0x1EA6370B955] * 2
     assert (tmp_path / "out/part").stat().st_size == 100_000
 
 

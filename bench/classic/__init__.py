@@ -1,0 +1,1 @@
+"""`gensort` and `valsort`, for scripts that were written for the originals."""

@@ -1,0 +1,58 @@
+"""`graysort gen`."""
+
+import sys
+from typing import Annotated
+
+from typer import Argument, Option
+
+import gensort
+from sortbench.commands import options
+from sortbench.progress import show_progress
+from sortcore.errors import SortError
+from sortcore.sizes import format_size, parse_size
+from sortcore.storage.outputs import is_standard_output
+from sortjobs.engines import open_engine
+
+
+def gen(
+    size: Annotated[
+        str, Argument(metavar="SIZE", help="How much to write, such as 1GB. A record is 100 bytes.")
+    ],
+    output: Annotated[
+        str, Argument(metavar="OUT", help="A file, a directory for --parts, a URL, or - to pipe.")
+    ],
+    data: Annotated[
+        str, Option(metavar="KIND", help=f"The kind of record: {', '.join(gensort.MODES)}.")
+    ] = "binary",
+    parts: options.Parts = None,
+    start: Annotated[int, Option(metavar="N", help="The number of the first record.")] = 0,
+    threads: options.Threads = None,
+    engine: options.EngineName = None,
+    address: options.Address = None,
+    quiet: options.Quiet = False,
+) -> None:
+    """Generate the benchmark's records, and print their count and checksum.
+
+    SIZE is rounded down to whole records.
+    """
+    n_bytes = parse_size(size)
+    count = n_bytes // gensort.RECORD_SIZE
+    if n_bytes and not count:
+        raise SortError(f"{format_size(n_bytes)} is less than one record. Give a size such as 1GB.")
+    with (
+        open_engine(engine, address, threads=threads) as running,
+        show_progress(n_bytes, {"generate": "Generating"}, quiet=quiet) as progress,
+    ):
+        checksum = gensort.generate_file(
+            output,
+            count,
+            start=start,
+            mode=data,
+            parts=parts,
+            threads=threads,
+            engine=running,
+            progress=progress,
+        )
+    if not quiet:
+        results = sys.stderr if is_standard_output(output) else sys.stdout
+        print(f"Records: {count}\nChecksum: {checksum:x}", file=results)

@@ -1,0 +1,11 @@
+"""Runs the installed commands, as users do."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+
+def run(program, *arguments, **options):
+    """Return the finished process, with its output as text unless `text=False`."""
+    words = [Path(sys.executable).with_name(program), *map(str, arguments)]
+    return subprocess.run(words, **{"capture_output": True, "text": True, "timeout": 120} | options)
