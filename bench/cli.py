@@ -14,6 +14,9 @@ from sortcore.errors import SortError
 
 # Each command is the function of its name in this module. Only the one that runs is imported.
 COMMANDS = {
+    "bench": "sortbench.commands.bench",
+    "compare": "sortbench.commands.compare",
+    "report": "sortbench.commands.compare",
     "gen": "sortbench.commands.gen",
     "sort": "sortbench.commands.sort",
     "merge": "sortbench.commands.sort",

@@ -19,9 +19,12 @@ def main() -> None:
     parser.add_argument("--threads", type=int)
     parser.add_argument("--scratch", metavar="DIR")
     options = vars(parser.parse_args())
-    peer = import_module(MODULES[options.pop("peer")])
+    name = options.pop("peer")
     job = PeerJob(**options)
-    peer.sort_file(job)
+    try:
+        import_module(MODULES[name]).sort_file(job)
+    except (MemoryError, OSError) as error:
+        parser.exit(1, f"{name}: {error}\n")
     with open(job.output, "rb") as output:
         if hasattr(fcntl, "F_FULLFSYNC"):
             fcntl.fcntl(output, fcntl.F_FULLFSYNC)

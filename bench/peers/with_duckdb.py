@@ -17,8 +17,11 @@ _BATCH_BYTES = 4 << 20
 def sort_file(job: PeerJob) -> None:
     if job.fits_in_memory:
         sort_in_memory(job, partial(sort_records, threads=job.threads))
-    else:
+        return
+    try:
         _sort_with_spilling(job)
+    except duckdb.OutOfMemoryException as error:
+        raise MemoryError(str(error).splitlines()[0]) from None
 
 
 def sort_records(records: Records, key: Key = (0, 10), threads: int | None = None) -> Records:

@@ -1,0 +1,1 @@
+"""One result record, what follows from it, and the forms in which it is shown."""

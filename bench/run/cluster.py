@@ -1,0 +1,53 @@
+"""The nodes of a run, and what must be done on every one of them."""
+
+import os
+from dataclasses import replace
+from functools import partial
+
+from sortbench.report.record import Disk
+from sortbench.run import machine, storage
+from sortcore.shuffle.engine import Engine
+
+
+class Cluster:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        found = engine.on_every_node(machine.describe_node)
+        self.nodes = [replace(node, name=name) for name, node in sorted(found.items())]
+
+    def evict(self, paths: list[str]) -> float | None:
+        """Empty every node's cache of the files. Return the largest share that one of them kept."""
+        self._engine.on_every_node(
+            os.sync
+        )  # Earlier writes and deletions must not be paid for on the clock.
+        shares = list(self._engine.on_every_node(partial(storage.evict, paths)).values())
+        return None if None in shares else max(share or 0.0 for share in shares)
+
+    def time_sync(self, path: str) -> float:
+        return max(self._engine.on_every_node(partial(storage.time_sync, path)).values())
+
+    def busy_seconds(self) -> float | None:
+        by_node = self._engine.on_every_node(machine.busy_seconds)
+        by_host = {node.host: by_node[node.name] for node in self.nodes if node.name in by_node}
+        is_complete = len(by_node) == len(self.nodes) and None not in by_host.values()
+        return sum(filter(None, by_host.values())) if is_complete else None
+
+    def survey(
+        self, inputs: list[str], folder: str, scratch: list[str], n_bytes: int
+    ) -> list[Disk]:
+        """Measure the storage from all nodes at once, and add up their rates."""
+        by_node = self._engine.on_every_node(
+            partial(storage.survey, inputs, folder, scratch, n_bytes)
+        )
+        alike: dict[tuple[str, ...], list[Disk]] = {}
+        for disks in by_node.values():
+            for disk in disks:
+                alike.setdefault((disk.folder, disk.file_system), []).append(disk)
+        return [
+            replace(
+                disks[0],
+                read_rate=sum(disk.read_rate or 0 for disk in disks) or None,
+                write_rate=sum(disk.write_rate or 0 for disk in disks) or None,
+            )
+            for _, disks in sorted(alike.items())
+        ]

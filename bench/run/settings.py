@@ -1,0 +1,89 @@
+"""What a benchmark was asked to do, checked before any work starts."""
+
+import math
+import os
+from dataclasses import dataclass, field
+
+from sortcore.errors import SortError
+from sortcore.storage import urls
+from sortcore.workspace import Limits, Workspace
+
+
+@dataclass(frozen=True)
+class Settings:
+    counts: list[int]  # The numbers of records to generate. With `minute`, the first guess.
+    data: str = "binary"
+    inputs: list[str] = field(default_factory=list)  # The user's files, in place of those.
+    folder: str = "."
+    runs: int = 1
+    daytona: bool = False
+    minute: float | None = None
+    price_per_hour: float | None = None
+    peers: bool = False
+    peer_commands: list[str] = field(default_factory=list)
+    jobs: bool = False
+    memory: int | None = None
+    threads: int | None = None
+    scratch: list[str] = field(default_factory=list)
+    engine: str = "local"
+    address: str | None = None
+    quiet: bool = False
+
+    def __post_init__(self) -> None:
+        for is_wrong, message in self._conflicts():
+            if is_wrong:
+                raise SortError(message)
+        for place in (self.folder, *self.inputs, *self.scratch):
+            if urls.is_url(place):
+                raise SortError(
+                    f"{urls.shown_name(place)}: the benchmark must empty the cache and measure the "
+                    "storage, which it cannot do at a URL. Use a mounted file system."
+                )
+        if not os.path.isdir(self.folder):
+            raise SortError(f"{self.folder}: no such folder. Create it, or give another --dir.")
+        self.workspace().close()  # It checks the limits and the scratch folders.
+
+    def workspace(self) -> Workspace:
+        """Return what the sort will be allowed on this machine."""
+        return Workspace(Limits.parse(self.memory, self.threads, self.scratch))
+
+    @property
+    def modes(self) -> list[str]:
+        """The kinds of record to generate at each size."""
+        if self.jobs:
+            return ["teragen"]
+        if self.daytona:
+            return ["ascii", "skewed-ascii"] if "ascii" in self.data else ["binary", "skewed"]
+        return [self.data]
+
+    def _conflicts(self) -> list[tuple[object, str]]:
+        return [
+            (self.engine not in ("local", "ray"), "--engine must be local or ray."),
+            (self.address and self.engine != "ray", "--address needs --engine ray."),
+            (self.runs < 1, f"--runs must be at least 1, not {self.runs}."),
+            (not all(self.counts), "A record has 100 bytes. Give a --size of at least that."),
+            (
+                self.minute is not None and not 0 < self.minute < math.inf,
+                "--seconds must be a time above 0.",
+            ),
+            (
+                self.price_per_hour is not None and not 0 <= self.price_per_hour < 1e12,
+                "--price must be the dollars that an hour costs, such as 1.25.",
+            ),
+            (
+                self.minute and len(self.counts) > 1,
+                "--minute finds the size itself. Give at most one --size, as its first guess.",
+            ),
+            (
+                self.inputs and (self.minute or self.daytona),
+                "--minute and --daytona generate their own records. Leave out --input.",
+            ),
+            (
+                self.jobs and (self.daytona or self.data != "binary"),
+                "TeraGen makes one kind of record. Use --jobs without --data and --daytona.",
+            ),
+            (
+                any("{input}" not in line or "{output}" not in line for line in self.peer_commands),
+                "A --peer command needs both paths, as in 'mysort {input} -o {output}'.",
+            ),
+        ]

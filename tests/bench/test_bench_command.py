@@ -1,0 +1,182 @@
+"""`graysort bench` from outside, on real files."""
+
+import json
+import os
+import shlex
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from types import SimpleNamespace
+
+import pytest
+import typer
+from programs import run
+
+import gensort
+from sortbench.commands.bench import bench as bench_function
+from sortbench.run import series, space
+from sortbench.run.benchmark import run_benchmark
+from sortbench.run.settings import Settings
+
+BENCH = [sys.executable, "-m", "sortbench", "bench"]
+NUMPY_PEER = f"{shlex.quote(sys.executable)} -m sortbench.peers numpy {{input}} -o {{output}}"
+
+
+@pytest.fixture
+def folder(tmp_path):
+    path = tmp_path / "it's a $folder"
+    path.mkdir()
+    return path
+
+
+def bench(folder, *words):
+    return run("graysort", "bench", *words, cwd=folder)
+
+
+def saved(folder, *words):
+    before = sorted(folder.iterdir())
+    done = bench(folder, *words, "--json", "-")
+    assert (done.returncode, done.stderr) == (0, "")
+    assert sorted(folder.iterdir()) == before
+    return json.loads(done.stdout)
+
+
+def status_of(report, rule):
+    return next(each["status"] for each in report["rules"] if each["id"] == rule)
+
+
+def test_a_run_is_validated_reported_and_cleaned_up(folder):
+    forms = ["--json=r.json", "--html=r.html", "--markdown=r.md"]
+    done = bench(folder, "--size=100MB", "--runs=2", "--memory=32MB", "--price=1", *forms)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert sorted(os.listdir(folder)) == ["r.html", "r.json", "r.md"]
+    report = json.loads((folder / "r.json").read_text())
+    assert (report["valid"], report["records"], report["checksum"]) == (
+        True,
+        10**6,
+        "7a0e0d4868cd4",
+    )
+    assert report["seconds"] == pytest.approx(sum(each["seconds"] for each in report["runs"]) / 2)
+    assert report["tb_per_min"] == pytest.approx(0.006 / report["seconds"])
+    assert {"read", "spill", "write", "sync"} <= {phase["name"] for phase in report["phases"]}
+    assert sum(report["series"][0]["profile"]["range_rows"]) == 10**6
+    assert report["runs"][0]["peak_scratch_bytes"] > 0
+    assert report["storage_share"] > 0
+    assert status_of(report, "memory") == "met"
+    for shown in done.stdout, (folder / "r.html").read_text(), (folder / "r.md").read_text():
+        assert "Known checksum" in shown
+        assert "TB/min" in shown
+
+
+def test_daytona_sorts_both_kinds_of_key_at_each_size(folder):
+    report = saved(folder, "--size=100kB,100", "--daytona")
+    assert [(each["data"], each["input"]["checksum"]) for each in report["series"]] == [
+        ("binary", "9ea593a0"),
+        ("skewed", "9ea593a0"),
+        ("binary", "1ea6370b955"),
+        ("skewed", "1e96301166b"),
+    ]
+    assert report["skew_ratio"] > 0
+
+
+def test_the_users_directory_is_sorted_and_left_alone(folder):
+    records = gensort.generate(1000)
+    for name, part in ("a", records), ("b", records[:10]), ("c", records[:0]):
+        part.tofile(folder / name)
+    report = saved(folder, "--input", ".", "--peer", NUMPY_PEER)
+    assert (report["records"], report["duplicate_keys"]) == (1010, 10)
+    assert report["series"][0]["peers"][0]["runs"][0]["duplicate_keys"] == 10
+    assert bench(folder, "--input", ".", "--json", "a").returncode == 1
+    assert (folder / "a").read_bytes() == records.tobytes()
+
+
+@pytest.mark.skipif(not os.path.isdir("/dev/shm"), reason="needs a tmpfs")
+def test_a_run_in_memory_says_so(folder):
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as memory:
+        report = saved(folder, "--size=1MB", "--dir", memory)
+    assert report["cached_input"]
+    assert [status_of(report, rule) for rule in ("cache", "storage", "sync")] == ["not met"] * 3
+
+
+def test_peers_are_validated_and_their_secrets_stay_out(folder):
+    commands = ["KEY=SECRET cp {input} {output}", "false {input} {output} -pSECRET"]
+    commands += ["true {input} {output}", "head -c 150 {input} > {output}", NUMPY_PEER]
+    report = saved(
+        folder, "--size=1MB", "--data=ascii", "--peers", *(f"--peer={c}" for c in commands)
+    )
+    assert "SECRET" not in json.dumps(report)
+    *libraries, copy, failing, idle, cut, right = report["series"][0]["peers"]
+    for peer in (*libraries, right):
+        if peer["problem"] != "It is not installed.":
+            assert peer["runs"][0]["output"] == report["runs"][0]["output"]
+            assert peer["runs"][0]["disorder"] is None
+    assert "out of order" in copy["runs"][0]["disorder"]
+    assert cut["runs"][0]["output"] is None
+    assert (failing["problem"], idle["problem"]) == (
+        "It failed with exit status 1.",
+        "It wrote no output.",
+    )
+
+
+def test_a_wrong_output_gives_no_rate_and_fails(folder, monkeypatch, capsys):
+    def sort_then_damage(command, time_process=series.time_process):
+        timing = time_process(command)
+        with open(next(folder.glob("*/output")), "r+b") as output:
+            output.seek(550)
+            output.write(b"damage")
+        return timing
+
+    monkeypatch.setattr(series, "time_process", sort_then_damage)
+    with pytest.raises(typer.Exit) as stop:
+        bench_function(["1MB"], str(folder), runs=3, json=str(folder / "r.json"))
+    report = json.loads((folder / "r.json").read_text())
+    assert (report["valid"], report["tb_per_min"], len(report["runs"])) == (False, None, 1)
+    assert "TB/min" not in capsys.readouterr().out
+    assert stop.value.exit_code == 1
+
+
+def test_the_minute_search_says_when_space_ended_it(folder, monkeypatch):
+    usage = space.shutil.disk_usage(folder)._replace(free=4_000_000)
+    monkeypatch.setattr(space, "shutil", SimpleNamespace(disk_usage=lambda _: usage))
+    report = run_benchmark(Settings([5000], folder=str(folder), minute=60.0), "")
+    assert report.minute.ended_by_space
+    assert report.headline.bytes == 1_800_000  # The input and output take 90% of the space.
+
+
+def test_a_signal_stops_the_contestant_and_leaves_nothing(folder, tmp_path):
+    started = tmp_path / "pid"
+    peer = f"echo $$ > {shlex.quote(str(started))}; exec sleep 60 # {{input}} {{output}}"
+    with subprocess.Popen(
+        [*BENCH, "--size=1MB", "--json=r", "--peer", peer], cwd=folder
+    ) as process:
+        while process.poll() is None and not (started.exists() and started.read_text()):
+            time.sleep(0.02)
+        process.terminate()
+        assert process.wait(10) == 128 + signal.SIGTERM
+    assert not os.listdir(folder)
+    with pytest.raises(ProcessLookupError):
+        os.kill(int(started.read_text()), 0)
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["--size=lots"], "not a size"),
+        (["--size=99"], "100 bytes"),
+        (["--size=900PB"], "not enough free space"),
+        (["--runs=0"], "--runs"),
+        (["--dir=absent"], "absent: no such folder"),
+        (["--dir=s3://me:SECRET@bucket"], "s3://bucket: "),
+        (["--json=absent/r.json"], "absent/r.json"),
+        (["--input=absent"], "absent"),
+        (["--peer=sort"], "{input}"),
+        (["--seconds=nan"], "--seconds"),
+    ],
+)
+def test_bad_options_get_one_line_before_any_work(folder, words, message):
+    done = bench(folder, *words)
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 1)
+    assert message in done.stderr
+    assert not os.listdir(folder)
