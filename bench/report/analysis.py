@@ -108,16 +108,22 @@ def storage_share(series: Series) -> float | None:
 def bottleneck(report: Report) -> str:
     """Say in a sentence what held the headline series back."""
     profile = report.headline.profile
-    start_up = phases(profile)[0].seconds / profile.seconds
+    start_up, *_, leaving = phases(profile)
+    overhead = (start_up.seconds + leaving.seconds) / profile.seconds
     disk, cpu = storage_share(report.headline), cpu_share(report)
-    if start_up > 0.5:
+    if overhead > 0.6:
         return (
-            f"Start-up was the bottleneck, at {start_up:.0%} of the time: "
-            "a larger size would load the disk and the CPU."
+            f"Start-up was the bottleneck: with exit, it took {overhead:.0%} of the time. "
+            "A larger size would load the disk and the CPU."
         )
     if disk is None or cpu is None:
         return "The bottleneck is unknown, as the disk's limit or the CPU's use was not measured."
-    figures = f"the sort ran at {disk:.0%} of the storage's limit and used {cpu:.0%} of the CPU"
+    when = ""
+    if overhead > 0.05:  # Starting and exiting use one core and no disk, which blurs both shares.
+        when = f"outside start-up and exit ({overhead:.0%} of the time), "
+        disk /= 1 - overhead
+        cpu = max(cpu - overhead / report.n_cores, 0) / (1 - overhead)
+    figures = f"{when}the sort ran at {disk:.0%} of the storage's limit and used {cpu:.0%} of the CPU"
     nearer = "disk" if disk >= cpu else "CPU"
     if max(disk, cpu) < _BUSY:
         return f"Neither disk nor CPU was kept busy, though the {nearer} came nearer: {figures}."

@@ -45,11 +45,11 @@ def _minute(search: MinuteSearch, best: Series) -> Section:
     result = f"{format_size(best.bytes)} sorted within {search.limit_seconds:g} s."
     if search.ended_by_space:
         result += " Free space ended the search, not time: with more room, more would sort."
-    table = Table(["Size tried", "Time", "Within the limit"], range(2))
+    table = Table(["Size tried", "In time", "Time"], range(3))
     longest = max([search.limit_seconds, *(seconds for _, seconds in search.trials)])
     for n_bytes, seconds in search.trials:
         fits = Text("yes", "good") if seconds <= search.limit_seconds else Text("no", "bad")
-        table.add(format_size(n_bytes), duration(seconds), fits, bar=seconds / longest)
+        table.add(format_size(n_bytes), fits, duration(seconds), bar=seconds / longest)
     return Section("MinuteSort", [Text(result, "strong"), table])
 
 
@@ -74,17 +74,17 @@ def _peers(series: Series) -> Section:
     timed = [("graysort", series.runs)]
     timed += [(peer.name, peer.runs) for peer in series.peers if not peer.fault(series.input)]
     timed.sort(key=lambda entry: median_seconds(entry[1]))
-    table = Table(["Sorter", "Time", "Range", "MB/s", "Memory", "Relative time"], range(1, 6))
+    table = Table(["Sorter", "Time", "Relative", "Range", "Memory", "MB/s"], range(1, 6))
     for name, runs in timed:
         seconds = median_seconds(runs)
         tone: Tone = "strong" if runs is series.runs else "plain"
         table.add(
             name,
             duration(seconds),
-            _range(runs),
-            number(series.bytes / seconds / MB),
-            format_size(max(run.peak_memory_bytes or 0 for run in runs)),
             f"{seconds / series.seconds:.2f}x",
+            _range(runs),
+            format_size(max(run.peak_memory_bytes or 0 for run in runs)),
+            number(series.bytes / seconds / MB),
             tone=tone,
             bar=median_seconds(timed[0][1]) / seconds,
         )

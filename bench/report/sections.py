@@ -107,7 +107,7 @@ def _rate(report: Report) -> Section:
 
 def _clock(report: Report) -> str:
     text = (
-        f"The clock covers the whole `graysort {report.program}` process, from start-up until the "
+        f"The clock covers the whole graysort {report.program} process, from start-up until the "
         "output is synced. Generating and validating are outside it"
     )
     if report.joined_cluster:
@@ -117,14 +117,14 @@ def _clock(report: Report) -> str:
 
 def _limits(report: Report) -> Section:
     series, profile = report.headline, report.headline.profile
-    phases = Table(["Phase", "Time", "Data", "MB/s"], range(1, 4))
+    phases = Table(["Phase", "Data", "MB/s", "Time"], range(1, 4))
     for phase in analysis.phases(profile):
         has_rate = phase.bytes and phase.seconds
         phases.add(
             phase.name,
-            duration(phase.seconds),
             format_size(phase.bytes) if phase.bytes else "",
             number(phase.bytes / phase.seconds / MB) if has_rate else "",
+            duration(phase.seconds),
             bar=phase.seconds / profile.seconds,
         )
     which = " These are from the run nearest the median." if len(series.runs) > 1 else ""
@@ -148,8 +148,9 @@ def _resources(report: Report) -> Table:
         whose = ", by all processes on the hosts" if report.engine == "ray" else ""
         table.add("CPU use", f"{share:.0%} of {count(report.n_cores, 'core')}{whose}")
     if memory := max(run.peak_memory_bytes or 0 for run in series.runs):
-        whose = "in the driver" if report.engine == "ray" else "with the mapped input"
-        table.add("Peak memory", f"{format_size(memory)}, {whose}")
+        whose = ", with the mapped input" if profile.plan == "one-pass" else ""
+        whose = ", in the driver" if report.engine == "ray" else whose
+        table.add("Peak memory", f"{format_size(memory)}{whose}")
     scratch = max(run.peak_scratch_bytes for run in series.runs)
     table.add("Peak scratch", format_size(scratch) if scratch else "none")
     table.add("Plan", f"{profile.plan}: {profile.reason}")

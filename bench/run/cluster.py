@@ -39,15 +39,4 @@ class Cluster:
         by_node = self._engine.on_every_node(
             partial(storage.survey, inputs, folder, scratch, n_bytes)
         )
-        alike: dict[tuple[str, ...], list[Disk]] = {}
-        for disks in by_node.values():
-            for disk in disks:
-                alike.setdefault((disk.folder, disk.file_system), []).append(disk)
-        return [
-            replace(
-                disks[0],
-                read_rate=sum(disk.read_rate or 0 for disk in disks) or None,
-                write_rate=sum(disk.write_rate or 0 for disk in disks) or None,
-            )
-            for _, disks in sorted(alike.items())
-        ]
+        return storage.combine(by_node.values(), sum)

@@ -66,7 +66,7 @@ class Timer:
                 break
             if number <= _N_PROBES and not is_trial:
                 with self._step("Measuring the storage by itself"):
-                    surveys.append(self._survey(source, source.n_bytes))
+                    surveys.append(self._survey(source, run, source.n_bytes))
             for at, contestant in enumerate(contestants):
                 if not peers[at].fault(source.contents):
                     peers[at] = self._time_peer(contestant, peers[at], source, profile)
@@ -76,7 +76,7 @@ class Timer:
             source.contents,
             runs,
             profiles[len(profiles) // 2],
-            _best_rates(surveys or [self._survey(source, 0)]),
+            storage.combine(surveys or [self._survey(source, runs[-1], 0)], max),
             [peer for peer in peers if peer.runs or peer.problem],
             CHECKSUMS.get((source.data, source.contents.records)),
         )
@@ -156,9 +156,10 @@ class Timer:
             disorder=None if summary.is_sorted else disorder,
         )
 
-    def _survey(self, source: Source, n_bytes: int) -> list[Disk]:
+    def _survey(self, source: Source, run: Run, n_bytes: int) -> list[Disk]:
         each = min(n_bytes // len(self._cluster.nodes), _MAX_PROBE_BYTES)
-        return self._cluster.survey(source.paths, self._folder, self._settings.scratch, each)
+        scratch = (self._settings.scratch or [self._folder]) if run.peak_scratch_bytes else []
+        return self._cluster.survey(source.paths, self._folder, scratch, each)
 
 
 def remove(path: str) -> None:
@@ -193,14 +194,3 @@ def _profile(stats: dict[str, Any], timing: Timing) -> Profile:
     return Profile(
         timing.seconds, plan["kind"], plan["reason"], *limits, tasks, stats["range_rows"]
     )
-
-
-def _best_rates(surveys: list[list[Disk]]) -> list[Disk]:
-    return [
-        replace(
-            probes[0],
-            read_rate=max(disk.read_rate or 0 for disk in probes) or None,
-            write_rate=max(disk.write_rate or 0 for disk in probes) or None,
-        )
-        for probes in zip(*surveys, strict=True)
-    ]

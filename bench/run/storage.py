@@ -4,7 +4,7 @@ import os
 import shutil
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -81,6 +81,22 @@ def survey(inputs: list[str], folder: str, scratch: list[str], n_bytes: int) -> 
             found = replace(found, read_rate=_read_rate([file.path for file in here], n_bytes))
         disks.append(found)
     return disks
+
+
+def combine(surveys: Iterable[list[Disk]], merge: Callable[[list[float]], float]) -> list[Disk]:
+    """Join several surveys into one, with `merge` applied to the rates of each disk."""
+    alike: dict[tuple[str, str], list[Disk]] = {}
+    for disks in surveys:
+        for found in disks:
+            alike.setdefault((found.folder, found.file_system), []).append(found)
+    return [
+        replace(
+            disks[0],
+            read_rate=merge([each.read_rate or 0 for each in disks]) or None,
+            write_rate=merge([each.write_rate or 0 for each in disks]) or None,
+        )
+        for disks in alike.values()
+    ]
 
 
 def _write_and_read(folder: str, n_bytes: int) -> tuple[float, float]:

@@ -64,6 +64,7 @@ def test_a_run_is_validated_reported_and_cleaned_up(folder):
     assert sum(report["series"][0]["profile"]["range_rows"]) == 10**6
     assert report["runs"][0]["peak_scratch_bytes"] > 0
     assert report["storage_share"] > 0
+    assert report["series"][0]["disks"][0]["roles"] == ["input", "output", "scratch"]
     assert status_of(report, "memory") == "met"
     for shown in done.stdout, (folder / "r.html").read_text(), (folder / "r.md").read_text():
         assert "Known checksum" in shown
