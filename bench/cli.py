@@ -21,6 +21,9 @@ COMMANDS = {
     "sort": "sortbench.commands.sort",
     "merge": "sortbench.commands.sort",
     "validate": "sortbench.commands.validate",
+    "teragen": "sortbench.commands.tera",
+    "terasort": "sortbench.commands.tera",
+    "teravalidate": "sortbench.commands.tera",
 }
 
 _NEXT_STEPS = {
