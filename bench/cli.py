@@ -51,7 +51,8 @@ def run_program(name: str, program: Callable[[], object]) -> NoReturn:
     except BrokenPipeError:  # The reader has all that it wants, as with `| head`.
         os._exit(128 + signal.SIGPIPE)
     except (SortError, OSError, MemoryError) as error:
-        sys.exit(f"{name}: {describe(error)}")
+        node = f"on node {error.node}: " if hasattr(error, "node") else ""
+        sys.exit(f"{name}: {node}{describe(error)}")
     sys.exit(0)
 
 

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import islice
 from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
@@ -151,6 +152,7 @@ class Source(ABC, Generic[Batch]):
     rows: Rows[Batch]
     size: Size | None
     read_phase = "read"
+    memory_share = 0.0  # Of the limit, kept for its own work and for the reduce step.
 
     @property
     def can_sample(self) -> bool:
@@ -179,6 +181,12 @@ class Source(ABC, Generic[Batch]):
         )
         return workspace.workers.stream(lambda decode: step(decode()), reads)
 
+    def shards(self, cost: int, split_cost: int) -> Iterator["Source[Batch]"]:
+        """Yield consecutive stretches of about `cost`, each for one task on any node to stream."""
+        splits = self.splits(split_cost)
+        while some := list(islice(splits, max(1, cost // split_cost))):
+            yield _Shard(self.name, self.rows, some)
+
     def batches(self, cost: int, workspace: Workspace) -> Iterator[Batch]:
         return self.stream(cost, _unchanged, workspace)
 
@@ -200,6 +208,18 @@ class Source(ABC, Generic[Batch]):
             raw = split.read(pool)
             task.bytes = getattr(raw, "nbytes", 0)
         return partial(split.decode, raw)
+
+
+class _Shard(Source[Batch]):
+    size = None
+
+    def __init__(self, name: str, rows: Rows[Batch], splits: list[Split[Batch]]) -> None:
+        self.name = name
+        self.rows = rows
+        self._splits = splits
+
+    def splits(self, cost: int) -> Iterator[Split[Batch]]:
+        return iter(self._splits)
 
 
 class Format(ABC, Generic[Batch]):

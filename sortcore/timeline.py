@@ -55,9 +55,17 @@ class Timeline:
         with self._lock:
             self.counters[name] += amount
 
-    def add(self, record: TaskRecord) -> None:
+    def drain(self) -> tuple[list[TaskRecord], Counter[str]]:
+        """Hand over the records and the counters so far, and forget them."""
         with self._lock:
-            if record.counters:
+            drained = self.records, self.counters
+            self.records, self.counters, self._latest = [], Counter(), {}
+        return drained
+
+    def add(self, record: TaskRecord, *, counts: bool = True) -> None:
+        """The counters of a task that may yet be repeated are left out with `counts=False`."""
+        with self._lock:
+            if counts and record.counters:
                 self.counters.update(record.counters)
             if self._progress:
                 self._progress(record)

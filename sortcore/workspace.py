@@ -50,9 +50,6 @@ class Workspace:
         timeline: Timeline | None = None,
         default_scratch: str | None = None,
     ) -> None:
-        for folder in limits.scratch:
-            if not (os.path.isdir(folder) and os.access(folder, os.W_OK | os.X_OK)):
-                raise SortError(f"{folder}: --scratch must be a folder that you can write to.")
         self.limits = limits
         self.memory = limits.memory or default_memory()
         # Each thread has buffers of its own, so a small limit cannot feed many.

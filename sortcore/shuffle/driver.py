@@ -38,8 +38,8 @@ def merge(
             whole = set_aside(whole.rows, merged, plan, workspace)
             merged = whole.stream(plan.block_bytes, Selection.all_of, workspace)
         sink.partitioner = sample_parts(whole, len(sink.names), workspace)
-    part_rows = sink.write(whole.rows, merged, range(len(sink.names)), workspace)
-    return _complete(SortResult(plan, part_rows), workspace)
+    parts = range(len(sink.names))
+    return _complete(sink.write(whole.rows, merged, parts, plan, workspace), workspace)
 
 
 def _needs_splitters(sink: Sink[Batch]) -> bool:
@@ -58,8 +58,6 @@ def _complete(result: SortResult, workspace: Workspace) -> SortResult:
     return replace(
         result,
         rows=sum(result.part_rows),
-        bytes=sum(task.bytes for task in timeline.records if task.phase == "write"),
-        peak_scratch_bytes=max(result.peak_scratch_bytes, workspace.scratch.peak_bytes),
         tasks=timeline.records,
         counters=dict(timeline.counters),
     )

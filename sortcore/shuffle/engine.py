@@ -58,15 +58,17 @@ class LocalEngine(Engine):
         folders = workspace.scratch.folders
         check_space(folders, plan.scratch_bytes, sink.output.folder, source.output_bytes)
         sorter = Sorter(source.rows, plan, workspace)
-        part_rows = sink.write(source.rows, sorter.sort(source), range(len(sink.names)), workspace)
-        return SortResult(plan, part_rows, sorter.range_rows)
+        parts = range(len(sink.names))
+        result = sink.write(source.rows, sorter.sort(source), parts, plan, workspace)
+        result.range_rows = sorter.range_rows
+        return result
 
 
 def plan_for(source: Source[Batch], workspace: Workspace) -> Plan:
     check_row_fits(source.rows.widest_bytes, workspace.memory)
     return make_plan(
         source.size,
-        workspace.memory,
+        int(workspace.memory * (1 - source.memory_share)),
         workspace.workers.threads,
         can_sample=source.can_sample,
         widest_bytes=source.rows.widest_bytes,

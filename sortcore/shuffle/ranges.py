@@ -50,13 +50,13 @@ class RangeStore(Generic[Batch]):
 
     @staticmethod
     def planned(
-        rows: Rows[Batch], size: Size, plan: Plan, workspace: Workspace
+        rows: Rows[Batch], n_ranges: int, n_bytes: int, plan: Plan, workspace: Workspace
     ) -> "RangeStore[Batch]":
-        expected_bytes = size.n_bytes // plan.n_ranges
+        block_bytes = plan.spill_bytes * plan.n_ranges // max(n_ranges, plan.n_ranges)
         spools = SpoolWriter(
-            plan.n_ranges, expected_bytes, plan.spill_bytes, workspace, plan.resident_bytes
+            n_ranges, n_bytes // n_ranges, block_bytes, workspace, plan.resident_bytes
         )
-        return RangeStore(rows, spools, plan.n_ranges)
+        return RangeStore(rows, spools, n_ranges)
 
     def add(self, pieces: Pieces) -> None:
         self._spools.append(pieces.data, pieces.offsets)

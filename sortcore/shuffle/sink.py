@@ -8,6 +8,8 @@ import numpy as np
 
 from sortcore.rows import Batch, Format, Rows, Selection
 from sortcore.shuffle.partitioner import Partitioner
+from sortcore.shuffle.plan import Plan
+from sortcore.shuffle.result import SortResult
 from sortcore.storage.outputs import Output
 from sortcore.workspace import Workspace
 
@@ -27,12 +29,14 @@ class Sink(Generic[Batch]):
         rows: Rows[Batch],
         selections: Iterator[Selection[Batch]],
         parts: range,
+        plan: Plan,
         workspace: Workspace,
-    ) -> list[int]:
-        """Write `parts` from all of their rows, and return how many rows each received."""
+    ) -> SortResult:
+        """Write `parts`, given all of their rows in order."""
         numbered = self._with_part_numbers(rows, selections, parts.start)
         upcoming = next(numbered, None)
         part_rows: list[int] = []
+        n_bytes = 0
 
         def rows_of(part: int) -> Iterator[Selection[Batch]]:
             nonlocal upcoming
@@ -49,9 +53,10 @@ class Sink(Generic[Batch]):
                 self.format.write(reduced, writer, workspace)
                 for _ in given:  # A reducer may stop early.
                     pass
+            n_bytes += writer.n_bytes
         if upcoming:
             raise RuntimeError("Parts do not follow the order of the keys.")
-        return part_rows
+        return SortResult(plan, part_rows, n_bytes, peak_scratch_bytes=workspace.scratch.peak_bytes)
 
     def _with_part_numbers(
         self, rows: Rows[Batch], selections: Iterator[Selection[Batch]], part: int

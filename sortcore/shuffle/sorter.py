@@ -97,7 +97,9 @@ class Sorter(Generic[Batch]):
     def _partition(
         self, source: Source[Batch], size: Size, partitioner: Partitioner[Batch]
     ) -> list[Source[Batch]]:
-        store = RangeStore.planned(self.rows, size, self.plan, self.workspace)
+        store = RangeStore.planned(
+            self.rows, partitioner.n_ranges, size.n_bytes, self.plan, self.workspace
+        )
         cut = partial(
             cut_into_pieces, self.rows, partitioner, BufferPool(), self.workspace.timeline
         )

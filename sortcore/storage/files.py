@@ -21,6 +21,7 @@ from sortcore.storage._transfer import announce_reads
 
 # Below this, the page cache's read-ahead beats direct reads and mapping.
 SMALL_READ_BYTES = 256 << 10
+SHARING_ADVICE = "Use a file system that all nodes mount at the same path, or a URL."
 
 
 class File(ABC):
@@ -85,6 +86,12 @@ class LocalFile(File):
         return {"_mapping": None} | {
             name: getattr(self, name) for name in ("name", "path", "size", "_version")
         }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A copy arrives on another node, which must see the same file."""
+        vars(self).update(state)
+        if not os.path.exists(self.path) or os.stat(self.path).st_size != self.size:
+            raise SortError(f"{self.name}: not every node can see this input. {SHARING_ADVICE}")
 
     def read_into(self, offset: int, buffer: Bytes) -> None:
         with self._open() as descriptor:

@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from sortcore.errors import SortError, naming
 from sortcore.sizes import format_size
 from sortcore.storage import disk
+from sortcore.storage.files import SHARING_ADVICE
 from sortcore.storage.urls import Url, is_url, local_name
 from sortcore.storage.writers import FileWriter, StreamWriter, Writer
 from sortcore.timeline import Timeline
@@ -34,6 +35,9 @@ class Output(ABC):
     @abstractmethod
     def create(self, timeline: Timeline, part: str = "") -> Writer:
         """Start the file, or in a directory the file called `part`."""
+
+    def check_visible(self) -> None:  # noqa: B027
+        """Raise unless this node can reach the output."""
 
 
 @dataclass
@@ -55,10 +59,15 @@ class FileOutput(Output):
     name: str
     hidden_path: str
     folder: str
+    offset: int | None = None  # Where this copy writes, if several share the file.
 
-    def create(self, timeline: Timeline, part: str = "", offset: int | None = None) -> Writer:
+    def create(self, timeline: Timeline, part: str = "") -> Writer:
         with naming(self.name):
-            return FileWriter(os.open(self.hidden_path, os.O_WRONLY), self.name, timeline, offset)
+            descriptor = os.open(self.hidden_path, os.O_WRONLY)
+        return FileWriter(descriptor, self.name, timeline, self.offset)
+
+    def check_visible(self) -> None:
+        _check_visible(self.hidden_path, self.name)
 
 
 @dataclass
@@ -74,6 +83,14 @@ class DirectoryOutput(Output):
             _remove(path)
             descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
         return FileWriter(descriptor, name, timeline)
+
+    def check_visible(self) -> None:
+        _check_visible(self.folder, self.name)
+
+
+def _check_visible(hidden: str, name: str) -> None:
+    if not os.path.exists(hidden):
+        raise SortError(f"{name}: not every node can see the output's folder. {SHARING_ADVICE}")
 
 
 def part_names(n_parts: int, prefix: str = "part-", suffix: str = "") -> list[str]:

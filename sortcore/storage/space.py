@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Sequence
 
+from sortcore.errors import SortError
 from sortcore.storage.disk import require_space
 
 
@@ -11,6 +12,9 @@ def check_space(
     scratch_folders: Sequence[str], scratch_bytes: int, output_folder: str | None, output_bytes: int
 ) -> None:
     """Scratch is spread evenly over its folders, and shrinks as the output grows."""
+    for folder in scratch_folders:
+        if not (os.path.isdir(folder) and os.access(folder, os.W_OK | os.X_OK)):
+            raise SortError(f"{folder}: --scratch must be a folder that you can write to.")
     devices = {folder: os.stat(folder).st_dev for folder in scratch_folders if scratch_bytes}
     shares = Counter(devices[folder] for folder in scratch_folders if scratch_bytes)
     for folder, device in devices.items():

@@ -32,7 +32,7 @@ class Writer(ABC):
 
     def __init__(self, name: str, timeline: Timeline, offset: int = 0) -> None:
         self.name = name
-        self.position = offset
+        self.position = self._start = offset
         self._timeline = timeline
         self._pool = BufferPool()
 
@@ -46,6 +46,10 @@ class Writer(ABC):
                     self._finish()
             finally:
                 self._close()
+
+    @property
+    def n_bytes(self) -> int:
+        return self.position - self._start
 
     def write(self, data: bytes | memoryview | Bytes) -> None:
         """Append a copy of `data`. Small writes are slow, so gather them first."""
@@ -125,7 +129,7 @@ class FileWriter(Writer):
         super().__init__(name, timeline, offset or 0)
         self._descriptor = descriptor
         self._owns_file = offset is None
-        self._start = self._synced = self._allocated = self.position
+        self._synced = self._allocated = self.position
         # Partial pages wait for the end, because direct I/O cannot write them.
         self._head = np.empty(0, np.uint8)
         self._tail = np.zeros(self.position % PAGE, np.uint8)

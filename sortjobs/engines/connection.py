@@ -1,8 +1,106 @@
-"""Joining or starting Ray."""
+"""Joining a Ray cluster, or starting a private one that talks to nothing outside loopback."""
 
-from sortcore.shuffle.engine import Engine
-from sortcore.workspace import Limits
+import logging
+import os
+import signal
+import site
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+from unittest.mock import patch
+
+import ray
+from ray._private import ray_constants
+
+from sortcore.allocation import thread_count
+from sortcore.errors import SortError, naming
+from sortcore.workspace import Limits, default_memory
+from sortjobs.engines.layout import object_store_bytes
+from sortjobs.engines.ray_engine import RayEngine
 
 
-def connect(address: str | None, limits: Limits) -> Engine:
-    raise NotImplementedError
+def connect(address: str | None, limits: Limits) -> RayEngine:
+    with ExitStack() as stack:
+        users_environment: dict[str, str | None] = {}
+        if not ray.is_initialized():
+            if address:
+                _join(address, stack)
+            else:
+                users_environment = _start_private(limits, stack)
+        engine = RayEngine(users_environment)
+        engine.cleanup = stack.pop_all()
+        return engine
+
+
+def _join(address: str, stack: ExitStack) -> None:
+    if address == "local" or "://" in address:
+        raise SortError(
+            "--address must be a cluster's HOST:PORT, or auto. Run graysort on one of its nodes."
+        )
+    try:
+        _init(stack, address=address)
+    except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
+        raise SortError(
+            f"Cannot join Ray at {address}: {str(error).splitlines()[0]} "
+            "Check that `ray status` works on this machine."
+        ) from None
+
+
+def _start_private(limits: Limits, stack: ExitStack) -> dict[str, str | None]:
+    """Start Ray, and return the user's own values of the variables that it was started with."""
+    # Ray's sockets live here, and the path of a socket must be short.
+    home = stack.enter_context(TemporaryDirectory(prefix="ray", dir="/tmp"))
+    # Ray itself spills only if a map makes far more than it reads.
+    spill = home
+    if limits.scratch:
+        with naming(limits.scratch[0]):
+            spill = stack.enter_context(TemporaryDirectory(prefix=".ray", dir=limits.scratch[0]))
+    settings = loopback_environment(home)
+    users_environment = {name: os.environ.get(name) for name in settings}
+    stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
+    with patch.dict(os.environ, settings):
+        _init(
+            stack,
+            address="local",
+            include_dashboard=False,
+            num_cpus=thread_count(limits.threads),
+            num_gpus=0,
+            object_store_memory=object_store_bytes(limits.memory or default_memory()),
+            object_spilling_directory=os.path.abspath(spill),
+            _temp_dir=home,
+        )
+    return users_environment
+
+
+def loopback_environment(home: str) -> dict[str, str]:
+    """Prepare the empty folder `home`, and return the variables that keep Ray on loopback."""
+    # Without this file, Ray asks the metadata services of three clouds where it is running.
+    Path(home, "ray_bootstrap_config.yaml").write_text("{}")
+    with suppress(OSError):  # Ray keeps its access token here.
+        (Path.home() / ".ray").mkdir(exist_ok=True)
+        Path(home, ".ray").symlink_to(Path.home() / ".ray")
+    return {
+        "HOME": home,
+        "PYTHONUSERBASE": site.getuserbase(),
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9",  # Ray reports that it was turned off.
+    }
+
+
+def _init(stack: ExitStack, **options: Any) -> None:
+    stack.callback(ray.shutdown)
+    with _keeping_signal_handler():
+        ray.init(logging_level=logging.ERROR, **options)
+
+
+@contextmanager
+def _keeping_signal_handler() -> Iterator[None]:
+    """Ray replaces the handler of SIGTERM, on which the clean-up of an output depends."""
+    handler = signal.getsignal(signal.SIGTERM)
+    yield
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, handler)
