@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from gensort.modes import RECORD_SIZE
@@ -93,7 +93,7 @@ class Part:
 
     def _create(self, timeline: Timeline) -> Writer:
         if isinstance(self.output, FileOutput):
-            return self.output.create(timeline, offset=self.offset)
+            return replace(self.output, offset=self.offset).create(timeline)
         return self.output.create(timeline, self.name)
 
 

@@ -21,11 +21,11 @@ class Cluster:
 
         with ExitStack() as stack:
             home = stack.enter_context(TemporaryDirectory(prefix="ray", dir="/tmp"))
-            settings = loopback_environment(home)
+            settings = loopback_environment(home) | {"RAY_TMPDIR": home}
             tests = str(Path(__file__).parent)
             self._process = stack.enter_context(
                 subprocess.Popen(
-                    [sys.executable, __file__, home],
+                    [sys.executable, __file__],
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
                     text=True,
@@ -69,14 +69,14 @@ class Cluster:
         return json.loads(self._process.stdout.readline())
 
 
-def serve(home):
+def serve():
     from ray import cluster_utils
 
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
     cluster, nodes = cluster_utils.Cluster(), {}
     quick_to_notice = {"health_check_period_ms": 500, "health_check_initial_delay_ms": 0}
-    head = {"include_dashboard": False, "_system_config": quick_to_notice, "temp_dir": home}
+    head = {"include_dashboard": False, "_system_config": quick_to_notice}
     for line in sys.stdin:
         match json.loads(line):
             case ["add", *environment]:
@@ -93,4 +93,4 @@ def serve(home):
 
 
 if __name__ == "__main__":
-    serve(sys.argv[1])
+    serve()

@@ -14,6 +14,7 @@ from unittest.mock import patch
 
 import ray
 from ray._private import ray_constants
+from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
 from sortcore.allocation import thread_count
 from sortcore.errors import SortError, naming
@@ -79,9 +80,13 @@ def loopback_environment(home: str) -> dict[str, str]:
     """Prepare the empty folder `home`, and return the variables that keep Ray on loopback."""
     # Without this file, Ray asks the metadata services of three clouds where it is running.
     Path(home, "ray_bootstrap_config.yaml").write_text("{}")
-    with suppress(OSError):  # Ray keeps its access token here.
-        (Path.home() / ".ray").mkdir(exist_ok=True)
-        Path(home, ".ray").symlink_to(Path.home() / ".ray")
+    # A process remembers the first access token it sees, so use the one in the user's own HOME.
+    token = Path.home() / ".ray" / "auth_token"
+    with suppress(RuntimeError):  # That HOME cannot be written: Ray then makes a token in `home`.
+        AuthenticationTokenLoader.instance().create_token_if_missing()
+    if token.exists():
+        Path(home, ".ray").mkdir(0o700)
+        Path(home, ".ray", token.name).symlink_to(token)
     return {
         "HOME": home,
         "PYTHONUSERBASE": site.getuserbase(),
