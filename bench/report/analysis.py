@@ -123,7 +123,9 @@ def bottleneck(report: Report) -> str:
         when = f"outside start-up and exit ({overhead:.0%} of the time), "
         disk /= 1 - overhead
         cpu = max(cpu - overhead / report.n_cores, 0) / (1 - overhead)
-    figures = f"{when}the sort ran at {disk:.0%} of the storage's limit and used {cpu:.0%} of the CPU"
+    figures = (
+        f"{when}the sort ran at {disk:.0%} of the storage's limit and used {cpu:.0%} of the CPU"
+    )
     nearer = "disk" if disk >= cpu else "CPU"
     if max(disk, cpu) < _BUSY:
         return f"Neither disk nor CPU was kept busy, though the {nearer} came nearer: {figures}."
