@@ -69,11 +69,9 @@ def running_server(folder):
         *("-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock"),
         *(f"-{name}={port}" for name, port in ports.items()),
     ]
-    # By default it makes seven volumes, and stalls for seconds after each.
-    environment = os.environ | {"WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}
     with open(folder / "log", "w") as log:
         process = subprocess.Popen(
-            [WEED, "server", *options], cwd=folder, env=environment, stdout=log, stderr=log
+            [WEED, "server", *options], cwd=folder, stdout=log, stderr=log
         )
     try:
         server = Server(ports["s3.port"])
@@ -99,7 +97,9 @@ def _await_bucket(server, process, log):
         try:
             socket.create_connection(("127.0.0.1", server.port)).close()
             server.connect(allow_bucket_creation=True).create_dir(BUCKET)
-            return server.put("ready", bytes(4096))
+            for _ in range(2):  # The second waits out the server's 15 seconds of warming up.
+                server.put("ready", bytes(4096))
+            return
         except OSError:
             if process.poll() is not None or time.monotonic() > deadline:
                 raise RuntimeError(f"SeaweedFS did not start:\n{log.read_text()}") from None

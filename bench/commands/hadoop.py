@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, NamedTuple, NoReturn
 
-from typer import Argument, Context, Option
+from typer import Context, Option
 
 from sortbench.cli import describe
 from sortbench.commands import options
@@ -133,7 +133,6 @@ def hadoop_command(
 
         def command(
             context: Context,
-            words: Annotated[list[str] | None, Argument(metavar="", hidden=True)] = None,
             memory: options.Memory = None,
             threads: options.Threads = None,
             scratch: options.Scratch = None,
@@ -143,12 +142,12 @@ def hadoop_command(
             # No short options: their letters would be picked out of -Dkey=value.
             quiet: Annotated[bool, Option("--quiet", help="Show no progress or counters.")] = False,
         ) -> None:
-            if words == ["-h"]:
+            if context.args == ["-h"]:
                 print(context.get_help())
                 return
             call = None
             try:
-                config, rest = parse_generic_options(words or [])
+                config, rest = parse_generic_options(context.args)
                 call = Invocation(
                     name, config, rest, memory, threads, scratch, engine, address, stats, quiet
                 )
@@ -164,7 +163,11 @@ def hadoop_command(
 
         command.__name__, command.__doc__ = name, inspect.getdoc(job)
         command.settings = {  # type: ignore[attr-defined]
-            "context_settings": {"ignore_unknown_options": True, "help_option_names": ["--help"]},
+            "context_settings": {
+                "allow_extra_args": True,
+                "ignore_unknown_options": True,
+                "help_option_names": ["--help"],
+            },
             "options_metavar": f"[OPTIONS] {syntax}",
         }
         return command
