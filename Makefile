@@ -25,7 +25,10 @@ lint: dev
 bench: dev  ## Time the kernels beside their peers.
 	$(BIN)/pytest tests/benchmarks --benchmark-enable $(ARGS)
 
+# Start-up is inside the clock, so compile the modules now, as a plain `pip install` does.
 install: $(VENV)/installed
+	@$(BIN)/python -m compileall -q build/__editable__*
+
 dev: $(VENV)/installed-dev install
 
 clean:

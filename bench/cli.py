@@ -1,6 +1,7 @@
 """The `graysort` command: finds the subcommand, and turns errors and signals into exit codes."""
 
 import errno
+import gc
 import os
 import signal
 import sys
@@ -11,6 +12,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from sortcore.errors import SortError
+from sortcore.storage.urls import redact
 
 # Each command is the function of its name in this module. Only the one that runs is imported.
 COMMANDS = {
@@ -51,12 +53,18 @@ def run_program(name: str, program: Callable[[], object]) -> NoReturn:
     except BrokenPipeError:  # The reader has all that it wants, as with `| head`.
         os._exit(128 + signal.SIGPIPE)
     except (SortError, OSError, MemoryError) as error:
-        node = f"on node {error.node}: " if hasattr(error, "node") else ""
-        sys.exit(f"{name}: {node}{describe(error)}")
+        sys.exit(f"{name}: {describe(error)}")
+    finally:
+        gc.freeze()  # Collecting garbage on the way out only takes time.
     sys.exit(0)
 
 
 def describe(error: Exception) -> str:
+    node = f"on node {error.node}: " if hasattr(error, "node") else ""
+    return redact(node + _cause(error))
+
+
+def _cause(error: Exception) -> str:
     if isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM:
         return "out of memory. Give a smaller --memory."
     if isinstance(error, OSError) and error.errno and error.strerror:
@@ -71,6 +79,7 @@ def _stop(number: int, _: object) -> NoReturn:
 
 
 def _run_command() -> None:
+    gc.disable()  # Imports make no garbage, but many objects to scan.
     import_numpy_without_threads()
     app = typer.Typer(
         add_completion=False,
@@ -83,6 +92,8 @@ def _run_command() -> None:
     for name in [name for name in sys.argv[1:2] if name in COMMANDS] or COMMANDS:
         command = getattr(import_module(COMMANDS[name]), name)
         app.command(name, **getattr(command, "settings", {}))(command)
+    gc.freeze()
+    gc.enable()
     app(prog_name="graysort")
 
 
