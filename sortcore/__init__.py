@@ -6,16 +6,39 @@ from typing import TYPE_CHECKING
 from sortcore.errors import SortError
 
 if TYPE_CHECKING:
+    from sortcore.arrays.records import sort_records
+    from sortcore.arrays.shuffling import merge, partition, sample_splitters
+    from sortcore.arrays.sorting import argsort, sort
     from sortcore.files import merge_files, plan_sort, sort_file
+    from sortcore.keys import Field
 
 # Each name is imported on first use, so a program pays only for what it calls.
 _MODULES = {
+    "Field": "sortcore.keys",
+    "argsort": "sortcore.arrays.sorting",
+    "merge": "sortcore.arrays.shuffling",
     "merge_files": "sortcore.files",
+    "partition": "sortcore.arrays.shuffling",
     "plan_sort": "sortcore.files",
+    "sample_splitters": "sortcore.arrays.shuffling",
+    "sort": "sortcore.arrays.sorting",
     "sort_file": "sortcore.files",
+    "sort_records": "sortcore.arrays.records",
 }
 
-__all__ = ["SortError", "merge_files", "plan_sort", "sort_file"]
+__all__ = [
+    "Field",
+    "SortError",
+    "argsort",
+    "merge",
+    "merge_files",
+    "partition",
+    "plan_sort",
+    "sample_splitters",
+    "sort",
+    "sort_file",
+    "sort_records",
+]
 
 
 def __dir__() -> list[str]:

@@ -104,7 +104,7 @@ def python_values(batches, column):
     for batch in batches:
         array = batch.column(column)
         if pa.types.is_temporal(array.type):
-            array = array.view(f"int{array.type.bit_width}")
+            array = array.cast(f"int{array.type.bit_width}")
         values += array.to_pylist()
     return values
 

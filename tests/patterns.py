@@ -175,3 +175,45 @@ def stable_order(rows, key=(0, 10)):
     """The oracle for records with one key of bytes."""
     offset, length = key
     return np.lexsort(rows[:, offset : offset + length].T[::-1])
+
+
+def normal(n, seed=0):
+    return np.random.default_rng(seed).normal(size=n)
+
+
+def structured(n, seed=0):
+    """Return rows like a shop's sales: two keys with many repeats, a price and a payload."""
+    rng = np.random.default_rng(seed)
+    rows = np.empty(n, [("shop", "i8"), ("day", "i4"), ("price", "f8"), ("receipt", "i8")])
+    rows["shop"], rows["day"] = rng.integers(0, 100, n), rng.integers(0, 3650, n)
+    rows["price"], rows["receipt"] = rng.lognormal(3, 1, n), np.arange(n)
+    return rows
+
+
+def words(n, seed=0):
+    """Return an Arrow array of words of 2 to 14 letters, drawn by Zipf's law from n / 10."""
+    import pyarrow as pa
+
+    rng, count = np.random.default_rng(seed), n // 10 + 2
+    letters = rng.integers(ord("a"), ord("z") + 1, (count, 14), np.uint8)
+    letters[np.arange(14) >= rng.integers(2, 15, (count, 1))] = 0
+    vocabulary = pa.array(letters.view("S14").ravel()).cast(pa.string())
+    return vocabulary.take((count ** rng.random(n)).astype(np.int64) - 1)
+
+
+def urls(n, seed=0):
+    """Return an Arrow array of mostly distinct URLs, which share 40 to 55 bytes with many others."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    rng = np.random.default_rng(seed)
+    sites = pa.array(
+        [f"https://www.{name}.example.org/catalogue/items" for name in ("a", "bb", "c")]
+    )
+    numbers = pa.array(rng.integers(0, 10**9, n)).cast(pa.string())
+    return pc.binary_join_element_wise(
+        sites.take(rng.integers(0, 3, n)), words(n, seed), numbers, "/"
+    )
+
+
+TEXT_PATTERNS = {"words": words, "urls": urls}

@@ -11,12 +11,13 @@ from libc.stdint cimport UINT64_MAX, int32_t
 from sortcore.kernels._radix cimport radix_sort
 from sortcore.kernels._refine cimport add_run
 from sortcore.keys._encoder cimport END, Layout, Word, next_depth, word_at
-from sortcore.keys._machine cimport bit_length, readable
+from sortcore.keys._machine cimport bit_length, readable, wide
 from sortcore.keys._values cimport BATCH
 
 cdef enum:
     IN_TAG = -2  # As `Range.resume`: it depends on the word of text, which the tag holds in full.
-    MAX_BUCKETS = 1 << 16
+    MAX_BUCKETS = 1 << 14
+    SCAN_STEP = 32  # Tags that are checked with one branch.
 
 
 @cython.final
@@ -33,7 +34,7 @@ cdef class Buckets:
         self.n_ranges = len(rows) + 1
         self.n_buckets = self.n_ranges * per_range
         if not 0 < self.n_buckets <= MAX_BUCKETS:
-            raise ValueError(f"{self.n_buckets} buckets cannot be numbered in 16 bits.")
+            raise ValueError(f"{self.n_buckets} buckets are too many.")
         self.ranges = <Range*>PyMem_Calloc(self.n_ranges, sizeof(Range))
         if not self.ranges:
             raise MemoryError
@@ -54,27 +55,11 @@ cdef class Buckets:
         """Store the tag and the bucket of each row of a batch."""
         cdef int32_t numbers[BATCH]
         cdef uint64_t fillers[BATCH]
-        cdef const Range* ranges = self.ranges
-        cdef const Range* within
-        cdef uint64_t prefix, row_mask = (<uint64_t>1 << self.row_bits) - 1
-        cdef uint64_t per_range = self.per_range
-        cdef bint has_filler = self.filler_depth != END
-        cdef int i, filler_shift = 0, n = batch.n
         cdef Depth depth = self.table.classify_batch(self.encoder, batch, numbers)
         move_to_ranges(self, batch, depth, numbers)
-        if has_filler:
-            self.encoder.encode(self.filler_depth, batch.rows, n, batch.consecutive, fillers)
-            filler_shift = 64 - word_at(self.encoder.layout, self.filler_depth).bits
-        for i in range(n):
-            within = &ranges[numbers[i]]
-            prefix = (batch.words[i] - within.low) << within.lead
-            if has_filler:
-                prefix |= (fillers[i] << filler_shift & within.filler_mask) >> 1 >> 63 - within.lead
-            tags[i] = prefix & ~row_mask | <uint64_t>batch.rows[i]
-            # The limit matters only if the row changed while it was being read.
-            buckets[i] = numbers[i] * per_range + min(
-                (prefix >> 48) * within.scale >> 32, per_range - 1
-            )
+        if self.filler_depth != END:
+            self.encoder.encode(self.filler_depth, batch.rows, batch.n, batch.consecutive, fillers)
+        pack(self, batch, numbers, fillers, tags, buckets)
 
     cdef void sort(
         self, int64_t bucket, uint64_t* tags, int64_t n, Refiner refiner
@@ -86,21 +71,72 @@ cdef class Buckets:
         cdef Depth depth = within.resume
         if not within.is_one_key:
             radix_sort(tags, refiner.spare, n, self.row_bits)
-        while within.resume != END and i < n:
-            if tags[i - 1] ^ tags[i] <= row_mask:
-                start = i - 1
-                while i < n and tags[start] ^ tags[i] <= row_mask:
-                    i += 1
-                if within.resume == IN_TAG:
-                    depth = next_depth(
-                        self.encoder.layout, within.depth, (tags[start] >> within.lead) + within.low
-                    )
-                if depth != END:
-                    add_run(refiner, start, i, depth)
-            i += 1
-        for i in range(n):
-            tags[i] &= row_mask
+        while within.resume != END:
+            find_tie(tags, n, row_mask, &i)
+            if i >= n:
+                break
+            start = i - 1
+            while i < n and tags[start] ^ tags[i] <= row_mask:
+                i += 1
+            if within.resume == IN_TAG:
+                depth = next_depth(
+                    self.encoder.layout, within.depth, (tags[start] >> within.lead) + within.low
+                )
+            if depth != END:
+                add_run(refiner, start, i, depth)
+        keep_rows(tags, n, row_mask)
         refiner.refine(<int64_t*>tags)
+
+
+cdef wide pack(
+    Buckets self, const Batch* batch, const int32_t* numbers, const uint64_t* fillers,
+    uint64_t* tags, uint16_t* buckets,
+) noexcept nogil:
+    cdef uint64_t prefixes[BATCH]
+    cdef uint32_t scales[BATCH]
+    cdef const Range* ranges = self.ranges
+    cdef const Range* within
+    cdef uint64_t row_mask = (<uint64_t>1 << self.row_bits) - 1
+    cdef uint32_t per_range = self.per_range
+    cdef int64_t i, shift, n = batch.n
+    for i in range(n):
+        within = &ranges[numbers[i]]
+        prefixes[i], scales[i] = (batch.words[i] - within.low) << within.lead, within.scale
+    if self.filler_depth != END:
+        shift = 64 - word_at(self.encoder.layout, self.filler_depth).bits
+        for i in range(n):
+            within = &ranges[numbers[i]]
+            prefixes[i] |= (fillers[i] << shift & within.filler_mask) >> 1 >> 63 - within.lead
+    for i in range(n):
+        tags[i] = prefixes[i] & ~row_mask | <uint64_t>batch.rows[i]
+    for i in range(n):  # The limit matters only if the row changed while it was being read.
+        buckets[i] = numbers[i] * per_range + min(
+            <uint32_t>(prefixes[i] >> 52) * scales[i] >> 16, per_range - 1
+        )
+
+
+cdef wide find_tie(
+    const uint64_t* tags, int64_t n, uint64_t row_mask, int64_t* place
+) noexcept nogil:
+    """Move `place` on to the next tag with the same prefix as the one before it, or to the end."""
+    cdef int64_t j, i = place[0]
+    cdef uint64_t ties
+    while i + SCAN_STEP <= n:
+        ties = 0
+        for j in range(SCAN_STEP):
+            ties |= tags[i + j - 1] ^ tags[i + j] <= row_mask
+        if ties:
+            break
+        i += SCAN_STEP
+    while i < n and tags[i - 1] ^ tags[i] > row_mask:
+        i += 1
+    place[0] = i
+
+
+cdef wide keep_rows(uint64_t* tags, int64_t n, uint64_t row_mask) noexcept nogil:
+    cdef int64_t i
+    for i in range(n):
+        tags[i] &= row_mask
 
 
 cdef inline void move_to_ranges(
@@ -143,8 +179,8 @@ cdef void measure_range(
         within.depth = within.resume
     within.is_one_key = low == high and within.resume == END
     within.low, within.lead = low, 64 - bit_length((high - low) | 1)
-    cdef uint64_t top = (((high - low) | 1) << within.lead) >> 48
-    within.scale = ((<uint64_t>buckets.per_range << 32) - 1) // (top + 1)
+    cdef uint64_t top = (((high - low) | 1) << within.lead) >> 52
+    within.scale = ((<uint64_t>buckets.per_range << 16) - 1) // (top + 1)
     if within.is_one_key:
         return
     if within.lead < <uint32_t>buckets.row_bits:
@@ -162,9 +198,11 @@ cdef int choose_filler(Buckets buckets) except -1:
     cdef Range* within
     cdef const Word* filler
     cdef int64_t i
+    # From this lead on, a range has under 8 words for each of its rows, and many rows tie.
+    cdef uint32_t crowded = 64 - bit_length(8 * buckets.encoder.n_rows // buckets.n_ranges)
     wanted = [
         buckets.ranges[i].resume for i in range(buckets.n_ranges)
-        if buckets.ranges[i].resume > buckets.ranges[i].depth
+        if buckets.ranges[i].resume > buckets.ranges[i].depth and buckets.ranges[i].lead >= crowded
     ]
     buckets.filler_depth = END
     if 8 * len(wanted) < buckets.n_ranges:

@@ -3,16 +3,16 @@
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy
 
-from sortcore.keys._machine cimport prefetch, readable, writable
+from sortcore.keys._machine cimport prefetch, readable, wide, writable
 from sortcore.keys._values cimport BATCH, Located, Values
 
 import numpy as np
 
 cdef enum:
     LINE = 64
-    LINES_AHEAD = 64  # About as many misses as a core can wait for at once.
-    PREFETCHED_BYTES = 8 * LINE  # Of each value. The processor's own prefetcher follows the rest.
-    TEXTS_AHEAD = 24
+    LINES_AHEAD = 128  # About as many misses as a core can wait for at once.
+    PREFETCHED_BYTES = 16 * LINE  # Of each value. The processor's own prefetcher follows the rest.
+    TEXTS_AHEAD = 48
     TEXT_STEP = 32  # Where it is safe, text is copied in whole steps, with no call.
 
 
@@ -21,15 +21,19 @@ def gather_fixed(Values values not None, order, out):
     cdef int64_t n = len(order), width = values.width
     cdef const int64_t* rows = checked_rows(order, values.n_rows)
     cdef uint8_t* target = <uint8_t*>writable(out, 1, n * width)
+    cdef const uint8_t* sources[2 * BATCH]
     cdef Located found
     cdef int64_t start = 0
-    cdef int count
+    cdef int count = 0, n_next
     with nogil:
-        while start < n:
-            count = min(n - start, BATCH)
-            values.locate(rows + start, count, False, &found)
-            copy_fixed(found.addresses, count, width, target + start * width)
-            start += BATCH
+        while start < n:  # Locating one batch ahead lets the prefetching run on without a gap.
+            n_next = min(n - start - count, BATCH)
+            if n_next:
+                values.locate(rows + start + count, n_next, False, &found)
+                memcpy(sources + count, found.addresses, n_next * sizeof(void*))
+            copy_fixed(sources, count, count + n_next, width, target + start * width)
+            memcpy(sources, found.addresses, n_next * sizeof(void*))
+            start, count = start + count, n_next
 
 
 def gather_text(Values values not None, order, allocate):
@@ -90,7 +94,7 @@ cdef const int64_t* checked_rows(order, int64_t n_rows) except? NULL:
     return rows
 
 
-cdef void copy_text(
+cdef wide copy_text(
     const uint8_t** sources, const uint8_t* has_margin, const int64_t* starts, int64_t n,
     uint8_t* target,
 ) noexcept nogil:
@@ -113,53 +117,60 @@ cdef void copy_text(
             memcpy(target + starts[i], sources[i], length)
 
 
-cdef void copy_fixed(const uint8_t** sources, int n, int64_t width, uint8_t* target) noexcept nogil:
-    # With a constant step, each copy is a few moves instead of a call.
-    if width > 4 * LINE:
-        copy_in_steps(sources, n, width, 0, target)
-    elif width >= 32:
-        copy_in_steps(sources, n, width, 32, target)
-    elif width >= 16:
-        copy_in_steps(sources, n, width, 16, target)
-    elif width == 8:
-        copy_in_steps(sources, n, 8, 8, target)
-    elif width > 8:
-        copy_in_steps(sources, n, width, 8, target)
-    elif width >= 4:
-        copy_in_steps(sources, n, width, 4, target)
-    elif width >= 2:
-        copy_in_steps(sources, n, width, 2, target)
-    elif width == 1:
-        copy_in_steps(sources, n, 1, 1, target)
-
-
-cdef inline void copy_in_steps(
-    const uint8_t** sources, int n, int64_t width, int64_t step, uint8_t* target
+cdef wide copy_fixed(
+    const uint8_t** sources, int n, int n_known, int64_t width, uint8_t* target
 ) noexcept nogil:
-    """Copy `step` bytes at a time, the last step overlapping; or with no step, all at once."""
-    cdef int64_t done, reach = min(width, PREFETCHED_BYTES)
-    cdef int i, ahead = LINES_AHEAD // (1 + reach // LINE)
+    """Copy the first `n` of `n_known` values, and prefetch some of the others."""
+    # With constant lengths, each copy is a few moves instead of a call.
+    if width > 2 * LINE:
+        copy_long(sources, n, n_known, width, target)
+    elif width > 96:
+        copy_short(sources, n, n_known, width, 96, 32, target)
+    elif width > 64:
+        copy_short(sources, n, n_known, width, 64, 32, target)
+    elif width > 32:
+        copy_short(sources, n, n_known, width, 32, 32, target)
+    elif width > 16:
+        copy_short(sources, n, n_known, width, 16, 16, target)
+    elif width > 8:
+        copy_short(sources, n, n_known, width, 8, 8, target)
+    elif width == 8:
+        copy_short(sources, n, n_known, 8, 8, 0, target)
+    elif width >= 4:
+        copy_short(sources, n, n_known, width, 4, 4, target)
+    elif width >= 2:
+        copy_short(sources, n, n_known, width, 2, 2, target)
+    elif width == 1:
+        copy_short(sources, n, n_known, 1, 1, 0, target)
+
+
+cdef inline void copy_short(
+    const uint8_t** sources, int n, int n_known, int64_t width, int head, int tail, uint8_t* target
+) noexcept nogil:
+    """Copy each value's first `head` bytes and its last `tail` bytes, which may overlap."""
+    cdef int64_t i, ahead = LINES_AHEAD // 2 if head >= 32 else LINES_AHEAD
     cdef const uint8_t* source
-    for i in range(min(ahead, n)):
-        prefetch_bytes(sources[i], reach)
     for i in range(n):
-        if i + ahead < n:
-            prefetch_bytes(sources[i + ahead], reach)
+        if i + ahead < n_known:
+            source = sources[i + ahead]
+            prefetch(source, 0)
+            if head >= LINE:
+                prefetch(source, LINE)
+            if tail:
+                prefetch(source, width - 1)
         source = sources[i]
-        if step:
-            done = 0
-            while done < width - step:
-                memcpy(target + done, source + done, step)
-                done += step
-            memcpy(target + width - step, source + width - step, step)
-        else:
-            memcpy(target, source, width)
+        memcpy(target, source, head)
+        memcpy(target + width - tail, source + width - tail, tail)
         target += width
 
 
-cdef inline void prefetch_bytes(const uint8_t* source, int64_t n_bytes) noexcept nogil:
-    cdef int64_t offset = 0
-    while offset < n_bytes - 1:
-        prefetch(source, offset)
-        offset += LINE
-    prefetch(source, n_bytes - 1)
+cdef void copy_long(
+    const uint8_t** sources, int n, int n_known, int64_t width, uint8_t* target
+) noexcept nogil:
+    cdef int64_t i, line, reach = min(width, PREFETCHED_BYTES)
+    cdef int64_t ahead = LINES_AHEAD // (1 + reach // LINE)
+    for i in range(n):
+        if i + ahead < n_known:
+            for line in range((reach + 2 * LINE - 2) // LINE):
+                prefetch(sources[i + ahead], min(line * LINE, reach - 1))
+        memcpy(target + i * width, sources[i], width)

@@ -2,11 +2,12 @@
 
 from libc.string cimport memcpy, memset
 
-from sortcore.keys._machine cimport bit_length
+from sortcore.keys._machine cimport bit_length, wide
 
 cdef enum:
     INSERTION_LIMIT = 24
-    MAX_DIGIT_BITS = 11  # Two tables of counts stay in the L1 cache.
+    SCAN_STEP = 32  # Numbers that are checked with one branch.
+    MAX_DIGIT_BITS = 12  # Two tables of counts stay in the L1 cache.
     # Sorting by this many bits more than it takes to count the numbers leaves few of them tied.
     EXTRA_BITS = 6
 
@@ -20,23 +21,47 @@ cdef void radix_sort(Number* numbers, Number* spare, int64_t n, int sorted_bits)
     if n <= INSERTION_LIMIT:
         insertion_sort(numbers, n)
         return
-    cdef int64_t i = 1
-    while i < n and numbers[i - 1] <= numbers[i]:
-        i += 1
-    if i == n:
+    cdef int64_t fall = 1
+    find_fall(numbers, n, &fall)
+    if fall >= n:
         return
-    cdef Number low = numbers[0], high = numbers[0]
-    for i in range(n):
-        low, high = min(low, numbers[i]), max(high, numbers[i])
+    cdef Number low, high
+    find_bounds(numbers, n, &low, &high)
     low = low >> sorted_bits << sorted_bits
     cdef int top = max(bit_length(high - low), sorted_bits + 1)
     cdef int bits = min(top - sorted_bits, bit_length(n) + EXTRA_BITS, 2 * MAX_DIGIT_BITS)
+    if top - sorted_bits <= min(bits + 3, 2 * MAX_DIGIT_BITS):  # Cheaper than looking for ties.
+        bits = top - sorted_bits
     if bits <= min(MAX_DIGIT_BITS, bit_length(n) + 1):
         sort_by_one_digit(numbers, spare, n, low, top - bits, bits)
     else:
         sort_by_two_digits(numbers, spare, n, low, top - bits, (bits + 1) // 2)
     if top - bits > sorted_bits:
         sort_ties(numbers, spare, n, low, top - bits, sorted_bits)
+
+
+cdef wide find_bounds(const Number* numbers, int64_t n, Number* low, Number* high) noexcept nogil:
+    cdef Number least = numbers[0], most = numbers[0]
+    cdef int64_t i
+    for i in range(n):
+        least, most = min(least, numbers[i]), max(most, numbers[i])
+    low[0], high[0] = least, most
+
+
+cdef wide find_fall(const Number* numbers, int64_t n, int64_t* place) noexcept nogil:
+    """Move `place` on to the next number that is below the one before it, or to the end."""
+    cdef int64_t j, i = place[0]
+    cdef Number falls
+    while i + SCAN_STEP <= n:
+        falls = 0
+        for j in range(SCAN_STEP):
+            falls |= numbers[i + j - 1] > numbers[i + j]
+        if falls:
+            break
+        i += SCAN_STEP
+    while i < n and numbers[i - 1] <= numbers[i]:
+        i += 1
+    place[0] = i
 
 
 cdef inline void insertion_sort(Number* numbers, int64_t n) noexcept nogil:
@@ -50,7 +75,7 @@ cdef inline void insertion_sort(Number* numbers, int64_t n) noexcept nogil:
         numbers[j] = number
 
 
-cdef void sort_by_one_digit(
+cdef wide sort_by_one_digit(
     Number* numbers, Number* spare, int64_t n, Number low, int shift, int bits
 ) noexcept nogil:
     cdef uint32_t places[1 << MAX_DIGIT_BITS]
@@ -62,7 +87,7 @@ cdef void sort_by_one_digit(
     memcpy(numbers, spare, n * sizeof(Number))
 
 
-cdef void sort_by_two_digits(
+cdef wide sort_by_two_digits(
     Number* numbers, Number* spare, int64_t n, Number low, int shift, int bits
 ) noexcept nogil:
     cdef uint32_t minor[1 << MAX_DIGIT_BITS]
@@ -103,10 +128,10 @@ cdef void sort_ties(
     """Finish numbers that are in order but for the low `shift` bits of their distance to `low`."""
     cdef int64_t start, stop, i = 1
     cdef Number digits
-    while i < n:
-        if numbers[i - 1] <= numbers[i]:
-            i += 1
-            continue
+    while True:
+        find_fall(numbers, n, &i)
+        if i >= n:
+            return
         digits = (numbers[i] - low) >> shift
         start, stop = i - 1, i + 1
         while start and (numbers[start - 1] - low) >> shift == digits:

@@ -1,23 +1,21 @@
 """Finds the range between splitters that a key falls in, and groups rows by range.
 
-The splitters form a trie. A node cuts the span of its splitters' words into equal cells. A cell
-with one distinct word needs one comparison; a crowded cell leads to a finer node, and a word equal
-to a splitter's leads to a node for the next word. So the cost follows the splitters' shape, not
-their number: one step for uniform keys, and one more for each cluster or shared word.
+The splitters form a trie of words. Each node is a binary search without branches, so its cost does
+not depend on how the keys are spread. A word equal to a splitter's leads on to the next node.
 """
 
 cimport cython
 from cpython.mem cimport PyMem_Free, PyMem_Realloc
+from libc.stdint cimport UINT64_MAX, uint32_t
 
-from sortcore.keys._encoder cimport END, count_from, next_depth
-from sortcore.keys._machine cimport bit_length, readable, writable
-from sortcore.keys._values cimport BATCH
+from sortcore.keys._encoder cimport END, next_depth
+from sortcore.keys._machine cimport bit_length, descend, readable, wide, writable
+from sortcore.keys._values cimport BATCH, Coming, prefetch_next
 
 import numpy as np
 
 cdef enum:
-    SPARE_CELL_BITS = 3  # 8 to 16 cells for each splitter, so that few cells are crowded.
-    MAX_CELL_BITS = 19
+    LANES = 8  # Searches that advance together, to hide each one's wait for its next pivot.
 
 
 @cython.final
@@ -31,42 +29,38 @@ cdef class RangeTable:
         buffer = np.empty(n, np.uint64)
         cdef uint64_t* words = <uint64_t*>writable(buffer, 8, n)
         cdef Node node
-        cdef int64_t i, number = 0
+        cdef int64_t number = 0
         self.layout = splitters.layout
-        add_node(self, 0, n, 0, True)
+        add_node(self, 0, n, 0)
         while number < self.n_nodes:  # A node adds its children to the end.
             node = self.nodes[number]
-            if node.is_deeper:
-                splitters.encode(
-                    node.depth, numbers + node.start, node.stop - node.start, False,
-                    words + node.start,
-                )
-                # Keeps the cells in bounds even if the splitters changed since they were sorted.
-                for i in range(node.start + 1, node.stop):
-                    words[i] = max(words[i], words[i - 1])
+            splitters.encode(
+                node.depth, numbers + node.start, node.stop - node.start, False, words + node.start
+            )
             fill_node(self, &node, words)
             self.nodes[number] = node
             number += 1
 
     def __dealloc__(self):
         PyMem_Free(self.nodes)
-        PyMem_Free(self.cells)
-        PyMem_Free(self.forks)
+        PyMem_Free(self.pivots)
+        PyMem_Free(self.targets)
 
-    def classify(self, Encoder encoder not None):
-        """Return the range of each of the encoder's rows, as uint32."""
+    def classify(self, Encoder encoder not None, int64_t start, int64_t stop):
+        """Return the range of each of the encoder's rows start..stop-1, as uint32."""
+        encoder.check_span(start, stop)
         if encoder.layout is not self.layout:
             if encoder.layout.description != self.layout.description:
                 raise ValueError("The keys and the splitters are encoded differently.")
-        result = np.empty(encoder.n_rows, np.uint32)
-        cdef int32_t* ranges = <int32_t*>writable(result, 4, encoder.n_rows)
+        result = np.empty(stop - start, np.uint32)
+        cdef int32_t* ranges = <int32_t*>writable(result, 4, stop - start)
         cdef Batch batch
-        cdef int64_t start = 0
         with nogil:
-            while start < encoder.n_rows:
-                count_from(&batch, start, encoder.n_rows)
-                self.classify_batch(encoder, &batch, ranges + start)
-                start += BATCH
+            while start < stop:
+                encoder.count_from(&batch, start, stop)
+                self.classify_batch(encoder, &batch, ranges)
+                start += batch.n
+                ranges += batch.n
         return result
 
     cdef Depth classify_batch(self, Encoder encoder, Batch* batch, int32_t* ranges) noexcept nogil:
@@ -74,126 +68,143 @@ cdef class RangeTable:
 
         Return the depth of those words, or END if they differ: then `batch.depths` has them.
         """
-        cdef Node node = self.nodes[0]
-        cdef const uint32_t* cells = self.cells
-        cdef const Fork* forks = self.forks
-        cdef int32_t target, in_any, in_all
+        cdef const Node* node = self.nodes
+        cdef int32_t in_any, in_all
         cdef int i, n = batch.n
         while True:  # The whole batch goes down together for as long as it can.
-            if node.is_deeper:
-                encoder.encode(node.depth, batch.rows, n, batch.consecutive, batch.words)
+            encoder.encode(node.depth, batch.rows, n, batch.consecutive, batch.words)
+            search(
+                self.pivots + node.base, self.targets + node.base, node.levels, batch.words, n,
+                ranges, batch.coming,
+            )
             in_any, in_all = 0, -1
             for i in range(n):
-                target = step(&node, cells, forks, batch.words[i])
-                ranges[i] = target
-                in_any |= target
-                in_all &= target
+                in_any |= ranges[i]
+                in_all &= ranges[i]
             if in_any >= 0:
                 return node.depth
             if in_any != in_all:
-                return follow_each(self, encoder, batch, node.depth, ranges)
-            node = self.nodes[~in_any]
+                for i in range(n):
+                    batch.depths[i] = node.depth
+                follow_each(self, encoder, batch, ranges)
+                return END
+            node = &self.nodes[~in_any]
 
 
-cdef inline int32_t step(
-    const Node* node, const uint32_t* cells, const Fork* forks, uint64_t word
+cdef wide search(
+    const uint64_t* pivots, const int32_t* targets, int levels, const uint64_t* words, int n,
+    int32_t* found, Coming coming,
 ) noexcept nogil:
-    cdef uint64_t cell = min((max(word, node.low) - node.low) >> node.shift, node.last_cell)
-    cdef const Fork* fork = &forks[cells[node.first_cell + cell]]
-    return fork.targets[(word >= fork.pivot) + (word > fork.pivot)]
+    """Store each word's target in one node."""
+    cdef uint64_t places[LANES]
+    cdef uint64_t place
+    cdef int64_t lane, i = 0
+    while i + LANES <= n:
+        for lane in range(LANES):
+            places[lane] = 1
+            prefetch_next(&coming)
+        for _ in range(levels):
+            for lane in range(LANES):
+                places[lane] = descend(places[lane], pivots + places[lane], words[i + lane])
+        for lane in range(LANES):
+            found[i + lane] = target_at(pivots, targets, levels, places[lane], words[i + lane])
+        i += LANES
+    for i in range(i, n):
+        place = 1
+        for _ in range(levels):
+            place = descend(place, pivots + place, words[i])
+        found[i] = target_at(pivots, targets, levels, place, words[i])
 
 
-cdef Depth follow_each(
-    RangeTable table, Encoder encoder, Batch* batch, Depth depth, int32_t* ranges
+cdef inline int32_t target_at(
+    const uint64_t* pivots, const int32_t* targets, int levels, uint64_t leaf, uint64_t word
 ) noexcept nogil:
-    """Take the rows whose target is a node down to their ranges, a level at a time."""
-    cdef const Node* nodes = table.nodes
-    cdef const uint32_t* cells = table.cells
-    cdef const Fork* forks = table.forks
+    return targets[2 * (leaf - (<uint64_t>1 << levels)) + (word == pivots[leaf])]
+
+
+cdef void follow_each(
+    RangeTable table, Encoder encoder, Batch* batch, int32_t* ranges
+) noexcept nogil:
+    """Take the rows whose target is a node down to their ranges, each by its own way."""
+    cdef Batch rest
     cdef int picks[BATCH]
-    cdef Depth depths[BATCH]
-    cdef int i, j, n_left, n = 0
-    cdef int32_t target
-    cdef bint any_deeper
+    cdef const uint64_t* trees[BATCH]
+    cdef uint64_t places[BATCH]
+    cdef uint64_t first_leaves[BATCH]
+    cdef const Node* node
+    cdef uint64_t place
+    cdef int i, j, levels, n_left, n = 0
     for i in range(batch.n):
         picks[n] = i
         n += ranges[i] < 0
     while n:
-        any_deeper = False
+        levels = 0
         for j in range(n):
-            any_deeper |= nodes[~ranges[picks[j]]].is_deeper
-        if any_deeper:
-            if depth != END:
-                for i in range(batch.n):
-                    batch.depths[i] = depth
-                depth = END
-            for j in range(n):
-                depths[j] = nodes[~ranges[picks[j]]].depth
-            encoder.move(batch, picks, depths, n)
-        n_left = 0
+            node = &table.nodes[~ranges[picks[j]]]
+            rest.rows[j], rest.depths[j] = batch.rows[picks[j]], node.depth
+            trees[j], places[j] = table.pivots + node.base, 1
+            first_leaves[j], levels = <uint64_t>1 << node.levels, max(levels, node.levels)
+        encoder.encode_each(rest.depths, rest.rows, n, rest.words)
+        for _ in range(levels):
+            for j in range(n):  # A search that has reached a leaf stays there.
+                place = places[j]
+                places[j] += (
+                    place + (rest.words[j] > trees[j][place]) & -<uint64_t>(place < first_leaves[j])
+                )
         for j in range(n):
             i = picks[j]
-            target = step(&nodes[~ranges[i]], cells, forks, batch.words[i])
-            ranges[i], picks[n_left] = target, i
-            n_left += target < 0
+            node = &table.nodes[~ranges[i]]
+            batch.words[i], batch.depths[i] = rest.words[j], rest.depths[j]
+            ranges[i] = target_at(
+                trees[j], table.targets + node.base, node.levels, places[j], rest.words[j]
+            )
+        n_left = 0
+        for j in range(n):
+            picks[n_left] = i = picks[j]
+            n_left += ranges[i] < 0
         n = n_left
-    return depth
 
 
 cdef int fill_node(RangeTable table, Node* node, const uint64_t* words) except -1:
+    """Build a node's tree. Its last leaf is never a word, and stands for all above them."""
     cdef int32_t stop, start = node.start
-    cdef uint64_t cell, filled = 0
-    cdef uint64_t span = words[node.stop - 1] - words[start] if node.stop > start else 0
-    cdef int cell_bits = min(bit_length(node.stop - start) + SPARE_CELL_BITS, MAX_CELL_BITS)
-    node.low = words[start] if node.stop > start else 0
-    node.shift = max(bit_length(span) - cell_bits, 0)
-    node.first_cell, node.last_cell = table.n_cells, span >> node.shift
-    table.cells = <uint32_t*>grown(table.cells, &table.n_cells, node.last_cell + 1, 4)
-    if node.stop == start:
-        table.cells[node.first_cell] = add_fork(table, 0, 0, 0, 0)
-    while start < node.stop:
-        cell, stop = (words[start] - node.low) >> node.shift, start + 1
-        while stop < node.stop and (words[stop] - node.low) >> node.shift == cell:
+    cdef int64_t leaf, place, n_words = 0
+    for place in range(start, node.stop):
+        n_words += place == start or words[place] != words[place - 1]
+    node.base, node.levels = table.n_pivots, bit_length(n_words)
+    cdef int64_t n_leaves = <int64_t>1 << node.levels
+    table.pivots = <uint64_t*>grown(table.pivots, &table.n_pivots, 2 * n_leaves, 8)
+    table.targets = <int32_t*>grown(table.targets, &table.n_targets, 2 * n_leaves, 4)
+    cdef uint64_t* pivots = table.pivots + node.base
+    cdef int32_t* targets = table.targets + node.base
+    for leaf in range(n_leaves):
+        stop = start
+        while stop < node.stop and words[stop] == words[start]:
             stop += 1
-        # The empty cells before this one share its fork: their words are below its pivot.
-        fork = fork_for_cell(table, node.depth, words, start, stop)
-        while filled <= cell:
-            table.cells[node.first_cell + filled] = fork
-            filled += 1
+        pivots[n_leaves + leaf] = words[start] if stop > start else UINT64_MAX
+        targets[2 * leaf] = targets[2 * leaf + 1] = start
+        if stop > start:
+            targets[2 * leaf + 1] = equal_target(table, node.depth, words[start], start, stop)
         start = stop
+    for place in range(1, n_leaves):  # A pivot is the last leaf on its left.
+        pivots[place] = pivots[((2 * place + 1) << node.levels - bit_length(place)) - 1]
     return 0
 
 
-cdef int64_t fork_for_cell(
-    RangeTable table, Depth depth, const uint64_t* words, int32_t start, int32_t stop
-) except -1:
-    cdef int32_t target
-    if words[start] != words[stop - 1]:
-        target = ~add_node(table, start, stop, depth, False)
-        return add_fork(table, words[start], start, target, target)
-    depth = next_depth(table.layout, depth, words[start])
+cdef int64_t equal_target(
+    RangeTable table, Depth depth, uint64_t word, int32_t start, int32_t stop
+) except? -1:
+    depth = next_depth(table.layout, depth, word)
     if depth != END:
-        target = ~add_node(table, start, stop, depth, True)
-    else:  # A repeated splitter keeps the range before its last copy for the keys equal to it.
-        target = stop if stop - start == 1 else stop - 1
-    return add_fork(table, words[start], start, target, stop)
+        return ~add_node(table, start, stop, depth)
+    # A repeated splitter keeps the range before its last copy for the keys equal to it.
+    return stop if stop - start == 1 else stop - 1
 
 
-cdef int32_t add_node(
-    RangeTable table, int32_t start, int32_t stop, Depth depth, bint is_deeper
-) except -1:
+cdef int32_t add_node(RangeTable table, int32_t start, int32_t stop, Depth depth) except -1:
     table.nodes = <Node*>grown(table.nodes, &table.n_nodes, 1, sizeof(Node))
-    table.nodes[table.n_nodes - 1] = Node(0, 0, 0, depth, 0, start, stop, is_deeper)
+    table.nodes[table.n_nodes - 1] = Node(depth, 0, 0, start, stop)
     return table.n_nodes - 1
-
-
-cdef int64_t add_fork(
-    RangeTable table, uint64_t pivot, int32_t below, int32_t equal, int32_t above
-) except -1:
-    table.forks = <Fork*>grown(table.forks, &table.n_forks, 1, sizeof(Fork))
-    cdef Fork* fork = &table.forks[table.n_forks - 1]
-    fork.pivot, fork.targets[0], fork.targets[1], fork.targets[2] = pivot, below, equal, above
-    return table.n_forks - 1
 
 
 cdef void* grown(void* items, int64_t* count, int64_t extra, int64_t item_size) except NULL:

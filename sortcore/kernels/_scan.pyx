@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int64_t, uint64_t
 
-from sortcore.keys._encoder cimport END, Batch, Depth, Encoder, count_from, next_depth
+from sortcore.keys._encoder cimport END, Batch, Depth, Encoder, next_depth
 from sortcore.keys._values cimport BATCH
 
 
@@ -14,13 +14,12 @@ cdef struct Tally:
 
 def scan(Encoder encoder not None, int64_t start, int64_t stop):
     """Return the first row that is below the one before it (or `stop`), and the two counts."""
-    if not 0 <= start <= stop <= encoder.n_rows:
-        raise IndexError(f"The rows {start} to {stop} are not among {encoder.n_rows}.")
+    encoder.check_span(start, stop)
     cdef Tally tally = Tally(stop, 0, 0)
     cdef Batch batch
     with nogil:
         while start + 1 < stop:
-            count_from(&batch, start, stop)
+            encoder.count_from(&batch, start, stop)
             scan_batch(encoder, &batch, &tally)
             start += BATCH - 1  # The next batch begins with this one's last row.
     return tally.first_unordered, tally.unordered, tally.duplicates

@@ -10,9 +10,9 @@ from libc.string cimport memcpy
 
 from sortcore.kernels._buckets cimport Buckets
 from sortcore.kernels._refine cimport Refiner
-from sortcore.keys._encoder cimport Batch, count_from
+from sortcore.keys._encoder cimport Batch
 from sortcore.keys._machine cimport prefetch, readable, writable
-from sortcore.keys._values cimport BATCH
+from sortcore.keys._values cimport BATCH, Coming
 
 import numpy as np
 
@@ -99,9 +99,11 @@ cdef class Split:
         cdef int64_t i, done = 0
         cdef Batch batch
         while done < n:
-            count_from(&batch, start + done, start + n)
-            if self.retag:
-                batch.consecutive = False
+            if not self.retag:
+                self.buckets.encoder.count_from(&batch, start + done, start + n)
+            else:
+                batch.n, batch.consecutive = min(n - done, BATCH), False
+                batch.coming = Coming(NULL, 0, 0)
                 for i in range(batch.n):
                     batch.rows[i] = stretch[done + i] & row_mask
             self.buckets.tag(&batch, tags + done, buckets + done)

@@ -24,7 +24,7 @@ BYTES_PER_ROW = 8  # The tags. Keys that defeat the sample can take up to twice 
 SMALL_ROWS = 1 << 16  # Up to here, one thread sorts all rows as one bucket.
 BUCKET_ROWS = 24_000  # A bucket's tags and their spare copy stay in the L2 cache.
 MAX_BUCKETS = 4096  # Each is a place that a window writes to, and they must all stay in the cache.
-MAX_RANGES = 256
+MAX_RANGES = 254  # With both ends, their splitters fill a search tree of 8 levels.
 SAMPLES_PER_RANGE = 16
 MIN_WINDOW_ROWS = 1 << 16
 SEGMENT_ROWS = 64  # A bucket's mean share of a window: enough to be read at memory's full speed.
@@ -142,18 +142,18 @@ def _split_and_sort(
         split.split_windows(windows.start, windows.stop)
 
     lengths = (split.stops - split.starts).tolist()
-    workers.run(split_windows, _runs_of(lengths, task_rows(sum(lengths), workers)))
+    workers.run(split_windows, runs_of(lengths, task_rows(sum(lengths), workers)))
 
     # A thread's scratch space for the largest bucket adds at most a byte to each row's memory.
     limit = max(SMALL_ROWS, min(split.buckets.encoder.n_rows // (40 * workers.threads), 1 << 24))
     sizes = split.bucket_sizes().tolist()
-    for buckets in _runs_of(sizes, stretch_rows, alone_above=limit):
+    for buckets in runs_of(sizes, stretch_rows, alone_above=limit):
         first, chosen = buckets.start, sizes[buckets.start : buckets.stop]
         if chosen[0] <= limit:
             yield Stretch(sum(chosen), partial(split.sort_buckets, first, chosen))
         elif split.buckets.is_one_key(first):
             lengths = _segments(split, first)[1].tolist()
-            for windows in _runs_of(lengths, stretch_rows):
+            for windows in runs_of(lengths, stretch_rows):
                 copy = partial(split.copy_rows, first, windows.start, windows.stop)
                 yield Stretch(sum(lengths[windows.start : windows.stop]), copy)
         else:
@@ -209,7 +209,7 @@ def _segments(split: Split, bucket: int) -> tuple[Rows, Rows]:
     return split.starts + first, stop - first
 
 
-def _runs_of(sizes: list[int], target: int, alone_above: float = np.inf) -> Iterator[range]:
+def runs_of(sizes: list[int], target: int, alone_above: float = np.inf) -> Iterator[range]:
     """Group neighbours until their sizes add up to `target`. Groups of size 0 are left out."""
     start = total = 0
     for index, size in enumerate(sizes):

@@ -25,18 +25,23 @@ def scan_order(keys: Keys, start: int = 0, stop: int | None = None) -> OrderScan
     return OrderScan(first if unordered else None, unordered, duplicates)
 
 
-def classify(keys: Keys, splitters: Keys) -> NDArray[np.uint32]:
+def classify(
+    keys: Keys, splitters: Keys, start: int = 0, stop: int | None = None
+) -> NDArray[np.uint32]:
     """Return each row's range: the number of the sorted `splitters` that are at most its key.
 
     A repeated splitter keeps the range between its last two copies for the keys equal to it.
     """
+    stop = len(keys) if stop is None else stop
+    if not len(keys) or not len(splitters):  # Keys of no batches have no types to compare.
+        return np.zeros(stop - start, np.uint32)
     encoder = keys.encoder_beside(splitters)
     table_name = (RangeTable, keys.nullable | splitters.nullable)
     if table_name not in splitters.cache:
         rows = np.arange(len(splitters))
         splitters.cache[table_name] = RangeTable(splitters.encoder_beside(keys), rows)
     table: RangeTable = splitters.cache[table_name]
-    return table.classify(encoder)
+    return table.classify(encoder, start, stop)
 
 
 def gather(chunks: Sequence[Bytes] | Values, order: NDArray[np.int64], out: Bytes) -> None:

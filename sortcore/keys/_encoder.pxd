@@ -1,6 +1,6 @@
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 
-from sortcore.keys._values cimport BATCH
+from sortcore.keys._values cimport BATCH, Coming
 
 # A place in a key: the number of a word of the layout, above the bytes of text already passed.
 ctypedef int64_t Depth
@@ -16,7 +16,6 @@ cpdef enum Coding:
     PLAIN
     FLOAT
     TIME
-    BOOLEAN
     NULL_FLAG
     TEXT
 
@@ -44,6 +43,7 @@ cdef struct Batch:
     # Rows on their way through a key. words[i] is the word of rows[i] at depths[i].
     int n
     bint consecutive
+    Coming coming
     int64_t rows[BATCH]
     Depth depths[BATCH]
     uint64_t words[BATCH]
@@ -61,6 +61,8 @@ cdef class Encoder:
     cdef readonly tuple sources
     cdef readonly int64_t n_rows
 
+    cdef int check_span(self, int64_t start, int64_t stop) except -1
+    cdef void count_from(self, Batch* batch, int64_t start, int64_t stop) noexcept nogil
     cdef void encode(
         self, Depth depth, const int64_t* rows, int64_t n, bint consecutive, uint64_t* words
     ) noexcept nogil
@@ -80,12 +82,3 @@ cdef inline Depth next_depth(Layout layout, Depth depth, uint64_t word) noexcept
     if layout.words[number].is_text and <uint8_t>word == layout.words[number].goes_on:
         return depth + TEXT_BYTES
     return (number + 1) << TEXT_OFFSET_BITS if number + 1 < layout.n_words else END
-
-
-cdef inline void count_from(Batch* batch, int64_t start, int64_t stop) noexcept nogil:
-    """Fill a batch with as many of the rows start..stop-1 as it holds."""
-    cdef int i, n = min(stop - start, BATCH)
-    batch.n = n
-    batch.consecutive = True
-    for i in range(n):
-        batch.rows[i] = start + i

@@ -7,9 +7,8 @@ class Coding(IntEnum):
     PLAIN = 0
     FLOAT = 1
     TIME = 2
-    BOOLEAN = 3
-    NULL_FLAG = 4
-    TEXT = 5
+    NULL_FLAG = 3
+    TEXT = 4
 
 class Layout:
     description: list[list[Piece]]

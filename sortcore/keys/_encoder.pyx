@@ -7,8 +7,8 @@ cimport cython
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from libc.string cimport memset
 
-from sortcore.keys._machine cimport load64, load_bytes, prefetch, swap_bytes
-from sortcore.keys._values cimport Located, Values
+from sortcore.keys._machine cimport load64, load_bytes, prefetch, swap_bytes, wide
+from sortcore.keys._values cimport Coming, Located, Values
 
 
 cdef extern from "Python.h":
@@ -55,6 +55,23 @@ cdef class Encoder:
         for source in sources:
             if (<Values?>source).n_rows != n_rows:
                 raise ValueError("The columns of a key differ in length.")
+
+    cdef int check_span(self, int64_t start, int64_t stop) except -1:
+        if not 0 <= start <= stop <= self.n_rows:
+            raise IndexError(f"The rows {start} to {stop} are not among {self.n_rows}.")
+        return 0
+
+    cdef void count_from(self, Batch* batch, int64_t start, int64_t stop) noexcept nogil:
+        """Fill a batch with as many of the rows start..stop-1 as it holds."""
+        cdef const Word* first = self.layout.words
+        batch.n, batch.consecutive = min(stop - start, BATCH), True
+        count_up(batch.rows, start, batch.n)
+        batch.coming = Coming(NULL, 0, 0)
+        if first.n_pieces:
+            (<Values>borrow_item(<void*>self.sources, first.pieces.source)).foresee(
+                start, &batch.coming
+            )
+            batch.coming.distance += first.pieces.offset
 
     cdef void encode(
         self, Depth depth, const int64_t* rows, int64_t n, bint consecutive, uint64_t* words
@@ -122,6 +139,12 @@ cdef class Encoder:
             batch.words[members[j]], batch.depths[members[j]] = moving.words[j], moving.depths[j]
 
 
+cdef wide count_up(int64_t* rows, int64_t start, int64_t n) noexcept nogil:
+    cdef int64_t i
+    for i in range(n):
+        rows[i] = start + i
+
+
 cdef void encode_word(
     Encoder encoder,
     const Word* word,
@@ -162,7 +185,7 @@ cdef void encode_word(
                 words[i] = words[i] << piece.bits | more[i]
 
 
-cdef inline void encode_fixed(
+cdef wide encode_fixed(
     Piece piece, const uint8_t** addresses, int n, bint consecutive, uint64_t* bits
 ) noexcept nogil:
     cdef uint64_t sign = <uint64_t>1 << piece.bits - 1
@@ -194,9 +217,6 @@ cdef inline void encode_fixed(
         value = 0 if piece.flip ^ sign == piece.missing else 1 if piece.missing == 0 else -1
         for i in range(n):
             bits[i] = piece.missing if bits[i] == sign else (bits[i] ^ piece.flip) + value
-    elif piece.coding == BOOLEAN:
-        for i in range(n):
-            bits[i] = (bits[i] != 0) ^ piece.flip
 
 
 cdef inline void load_all(
@@ -215,7 +235,7 @@ cdef inline void load_all(
         bits[i] = (swap_bytes(value) >> 64 - 8 * n_bytes if big_endian else value) ^ flip
 
 
-cdef inline void encode_text(
+cdef wide encode_text(
     uint64_t flip,
     const Located* found,
     const Depth* depths,

@@ -10,6 +10,10 @@ from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 
 cdef extern from "machine.h" nogil:
+    # As the return type, in place of `void`, this asks for a version for each vector unit.
+    ctypedef void wide "WIDE void"
+
+    uint64_t descend(uint64_t place, const uint64_t* pivot, uint64_t word)
     uint16_t load16(const void* address)
     uint32_t load32(const void* address)
     uint64_t load64(const void* address)

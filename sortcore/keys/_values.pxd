@@ -1,5 +1,7 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
+from sortcore.keys._machine cimport prefetch
+
 
 cdef enum:
     BATCH = 256  # Rows that go through each loop together. Their state stays in the L1 cache.
@@ -31,6 +33,13 @@ cdef struct Located:
     uint8_t nulls[BATCH]  # Only if the values have nulls.
 
 
+cdef struct Coming:
+    # Where later rows lie. Loops that only compute prefetch them, so that memory is never idle.
+    const uint8_t* address
+    int64_t distance
+    int64_t stride
+
+
 cdef class Values:
     cdef readonly int64_t n_rows, width
     cdef readonly bint has_nulls
@@ -43,6 +52,13 @@ cdef class Values:
     cdef int directory_shift
 
     cdef int index_chunks(self) except -1
+    cdef void foresee(self, int64_t row, Coming* coming) noexcept nogil
     cdef void locate(
         self, const int64_t* rows, int n, bint consecutive, Located* found
     ) noexcept nogil
+
+
+cdef inline void prefetch_next(Coming* coming) noexcept nogil:
+    prefetch(coming.address, coming.distance)
+    prefetch(coming.address, coming.distance + 11)  # A key may straddle two lines.
+    coming.distance += coming.stride

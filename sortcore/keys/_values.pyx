@@ -5,11 +5,12 @@ from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from libc.stdint cimport uint64_t, uintptr_t
 
-from sortcore.keys._machine cimport bit_length, load32, load64, load_bytes, prefetch
+from sortcore.keys._machine cimport bit_length, load32, load64, load_bytes, prefetch, wide
 
 from sortcore.errors import SortError
 
 cdef enum:
+    ROWS_AHEAD = BATCH + 128
     VIEW_SIZE = 16
     INLINE_VIEW_BYTES = 12
 
@@ -91,6 +92,12 @@ cdef class Values:
             self.directory[entry] = chunk
         return 0
 
+    cdef void foresee(self, int64_t row, Coming* coming) noexcept nogil:
+        """Point at the values that follow the batch which starts at `row`."""
+        cdef const Chunk* chunk = chunk_of(self, row)
+        cdef int64_t distance = (row - chunk.start + ROWS_AHEAD) * chunk.stride
+        coming[0] = Coming(chunk.items, distance, chunk.stride)
+
     cdef void locate(
         self, const int64_t* rows, int n, bint consecutive, Located* found
     ) noexcept nogil:
@@ -163,7 +170,7 @@ cdef inline bint bit_of(const uint8_t* bits, const Chunk* chunk, int64_t row) no
     return bits[position >> 3] >> (position & 7) & 1
 
 
-cdef inline void locate_in_chunk(
+cdef wide locate_in_chunk(
     Chunk chunk, const int64_t* rows, int n, bint consecutive, const uint8_t** addresses
 ) noexcept nogil:
     cdef int64_t offset = (rows[0] - chunk.start) * chunk.stride

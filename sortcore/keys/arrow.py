@@ -59,9 +59,9 @@ def arrow_keys(batches: Sequence[pa.RecordBatch], columns: Sequence[Column]) -> 
                 "Sort by columns of numbers, times, booleans, strings or binary."
             )
         length = 0 if kind == "text" else _storage(value_type)[1]
-        parts.append(
-            KeyPart(len(sources), kind, 0, length, column.descending, False, column.nulls_first)
-        )
+        part = KeyPart(len(sources), kind, 0, length, column.descending)
+        unit = getattr(value_type, "unit", getattr(value_type, "scale", None))
+        parts.append(part._replace(nulls_first=column.nulls_first, unit=unit))
         sources.append(column_values([batch.column(column.name_or_index) for batch in batches]))
     return Keys(tuple(parts), tuple(sources), sum(batch.num_rows for batch in batches))
 
@@ -71,11 +71,9 @@ def kind_of(data_type: pa.DataType) -> Kind | None:
     types = pa.types
     if data_type.id in _TEXT_STORAGE:
         return "text"
-    if types.is_boolean(data_type):
-        return "bool"
     if types.is_floating(data_type):
         return "float"
-    if types.is_unsigned_integer(data_type):
+    if types.is_unsigned_integer(data_type) or types.is_boolean(data_type):
         return "uint"
     if types.is_temporal(data_type):
         return None if types.is_interval(data_type) else "int"

@@ -6,10 +6,10 @@ from typing import Literal, NamedTuple
 
 from sortcore.keys._encoder import Coding, Layout
 
-Kind = Literal["bytes", "uint", "int", "float", "bool", "time", "unicode", "text"]
+Kind = Literal["bytes", "uint", "int", "float", "time", "unicode", "text"]
 
 WORD_BITS = 64
-_INFINITY = {2: 0x7C00, 4: 0x7F80_0000, 8: 0x7FF0 << 48}
+INFINITY_BITS = {2: 0x7C00, 4: 0x7F80_0000, 8: 0x7FF0 << 48}
 
 
 class KeyPart(NamedTuple):
@@ -22,6 +22,7 @@ class KeyPart(NamedTuple):
     descending: bool = False
     big_endian: bool = False
     nulls_first: bool = False
+    unit: object = None  # Of times and decimals. Numbers in different units do not compare.
 
 
 class Piece(NamedTuple):
@@ -67,9 +68,9 @@ def _pieces(part: KeyPart, free_bits: int, nullable: bool) -> Iterator[Piece]:
         for offset in range(part.offset, part.offset + part.length, 4):
             yield _piece(part._replace(offset=offset), Coding.PLAIN, 32)
     elif part.kind == "float":
-        yield _piece(part, Coding.FLOAT, 8 * part.length)._replace(infinity=_INFINITY[part.length])
-    elif part.kind == "bool":
-        yield _piece(part, Coding.BOOLEAN, 8)
+        yield _piece(part, Coding.FLOAT, 8 * part.length)._replace(
+            infinity=INFINITY_BITS[part.length]
+        )
     elif part.kind == "time":
         yield _piece(part, Coding.TIME, WORD_BITS, signed=True)
     else:

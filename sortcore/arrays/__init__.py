@@ -1,0 +1,1 @@
+"""Sorting NumPy and Arrow data in memory. `sortcore` exports the public names."""

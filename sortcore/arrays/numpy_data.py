@@ -1,0 +1,105 @@
+"""NumPy arrays of any layout. Each item is a fixed-size record, and its dtype names the fields."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sortcore.arrays.dataset import Dataset, Ordering
+from sortcore.buffers import Bytes
+from sortcore.errors import SortError
+from sortcore.kernels import gather
+from sortcore.kernels.order import Rows, visit_stretches
+from sortcore.keys import Keys, Values
+from sortcore.keys.layout import KeyPart, Kind
+from sortcore.workers import Workers
+
+_KINDS: dict[str, Kind] = {
+    "b": "uint",
+    "u": "uint",
+    "i": "int",
+    "f": "float",
+    "m": "time",
+    "M": "time",
+    "S": "bytes",
+    "V": "bytes",
+    "U": "unicode",
+}
+
+
+class NumpyData(Dataset):
+    def __init__(self, arrays: Sequence[NDArray[Any]], ordering: Ordering) -> None:
+        self._dtype = arrays[0].dtype
+        self._class = np.recarray if isinstance(arrays[0], np.recarray) else np.ndarray
+        for array in arrays:
+            _check(array, self._dtype)
+        self._records = Values.of_records([_as_records(array) for array in arrays])
+        parts: list[KeyPart] = []
+        for name, descending, nulls_first in ordering.for_columns(self._dtype.names):
+            dtype, offset = (self._dtype, 0) if name is None else _field(self._dtype, name)
+            parts += _key_parts(dtype, offset, descending, nulls_first)
+        self.keys = Keys(tuple(parts), (self._records,), len(self._records))
+
+    def take(self, order: Rows) -> NDArray[Any]:
+        result = self._class(len(order), self._dtype)
+        gather(self._records, order, _as_records(result))
+        return result
+
+    def sorted(self, workers: Workers) -> NDArray[Any]:
+        result = self._class(len(self.keys), self._dtype)
+        gather_sorted(self._records, self.keys, _as_records(result), workers)
+        return result
+
+
+def gather_sorted(records: Values, keys: Keys, out: Bytes, workers: Workers) -> None:
+    """Fill `out` with the records in order of key. The whole order is never held in memory."""
+    visit_stretches(
+        keys, workers, lambda stretch, places: gather(records, stretch.rows(), out[places])
+    )
+
+
+def _check(array: NDArray[Any], dtype: np.dtype[Any]) -> None:
+    if array.ndim != 1:
+        raise SortError(
+            f"The array must have one dimension, not the shape {array.shape}. "
+            "Use ravel(), or sort_records for rows of bytes."
+        )
+    if array.dtype != dtype:
+        raise SortError(f"The arrays hold both {dtype} and {array.dtype}. Cast them to one type.")
+    if dtype.hasobject or hasattr(array, "_mask"):
+        what = f"Values of type {dtype}" if dtype.hasobject else "A masked array"
+        raise SortError(f"{what} cannot be sorted here. Convert with pyarrow.array(values).")
+
+
+def _as_records(array: NDArray[Any]) -> Bytes:
+    """View the items as rows of bytes, whatever their stride."""
+    if not array.itemsize:
+        return np.empty((len(array), 0), np.uint8)
+    return np.asarray(array)[:, np.newaxis].view(np.uint8)
+
+
+def _field(dtype: np.dtype[Any], name: str) -> tuple[np.dtype[Any], int]:
+    assert dtype.fields is not None
+    return dtype.fields[name][:2]
+
+
+def _key_parts(
+    dtype: np.dtype[Any], offset: int, descending: bool, nulls_first: bool
+) -> Iterator[KeyPart]:
+    """Yield the parts of one field. Nested fields and subarrays compare item by item."""
+    if dtype.names is not None:
+        for inner, start in (_field(dtype, name) for name in dtype.names):
+            yield from _key_parts(inner, offset + start, descending, nulls_first)
+    elif dtype.subdtype:
+        for start in range(0, dtype.itemsize, dtype.base.itemsize or 1):
+            yield from _key_parts(dtype.base, offset + start, descending, nulls_first)
+    elif dtype.kind in _KINDS and (dtype.kind != "f" or dtype.itemsize <= 8):
+        kind, big_endian = _KINDS[dtype.kind], dtype.byteorder == ">"
+        unit = np.datetime_data(dtype) if kind == "time" else None
+        yield KeyPart(0, kind, offset, dtype.itemsize, descending, big_endian, nulls_first, unit)
+    else:
+        raise SortError(
+            f"Values of type {dtype} cannot be a key. "
+            "Use numbers of up to 64 bits, booleans, times or strings."
+        )

@@ -1,0 +1,7 @@
+from typing import Any
+
+from numpy.typing import NDArray
+
+def restore_ties(
+    floats: NDArray[Any], result: NDArray[Any], infinity: int, descending: bool
+) -> None: ...

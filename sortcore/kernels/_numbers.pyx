@@ -1,0 +1,230 @@
+"""Loops for sorting bare numbers, which need no row numbers and no gather.
+
+A number is sorted as its word: an unsigned number of the same size, in the wanted order. Unlike a
+key's words these can be turned back, so 0.0 and -0.0 differ here, and so do NaNs.
+"""
+
+cimport cython
+from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+
+from sortcore.kernels._radix cimport Number, radix_sort
+from sortcore.keys._machine cimport prefetch, readable, wide, writable
+
+import numpy as np
+
+cdef enum:
+    PROBES = 48
+    MAX_TURNS = 4  # Two runs, or one run with a value or two out of place.
+    PAGE = 4096
+    BLOCK = 128  # Numbers whose cells are worked out together, in vectors.
+
+
+cdef struct Coding:
+    uint64_t negative_flip  # A negative float's bits rise as its value falls.
+    uint64_t flip
+    uint64_t rotation  # The words of NaN and NaT that come first, and are sent to the end.
+
+
+cdef struct Grid:
+    # A word's bucket is buckets[(word - low) >> shift], with words out of range in the end cells.
+    uint64_t low
+    uint64_t high
+    int shift
+    const uint16_t* buckets
+
+
+@cython.final
+@cython.auto_pickle(False)
+cdef class WordCoder:
+    """Works on contiguous, aligned arrays of one unsigned type, of 4 or 8 bytes."""
+
+    cdef Coding coding
+    cdef int size
+
+    def __cinit__(self, int size, uint64_t negative_flip, uint64_t flip, uint64_t rotation):
+        self.size, self.coding = size, Coding(negative_flip, flip, rotation)
+
+    def encode(self, numbers, words):
+        """Store the numbers' words."""
+        cdef int64_t n = len(numbers)
+        cdef const void* source = readable(numbers, self.size, n)
+        cdef void* target = writable(words, self.size, n)
+        with nogil:
+            if self.size == 4:
+                encode_all(self.coding, <uint32_t*>source, <uint32_t*>target, n)
+            else:
+                encode_all(self.coding, <uint64_t*>source, <uint64_t*>target, n)
+
+    def decode(self, words):
+        """Turn words back into numbers, in place."""
+        cdef int64_t n = len(words)
+        cdef void* items = writable(words, self.size, n)
+        with nogil:
+            if self.size == 4:
+                decode_all(self.coding, <uint32_t*>items, n)
+            else:
+                decode_all(self.coding, <uint64_t*>items, n)
+
+    def count(self, numbers, grid, counts, fresh):
+        """Add up the numbers in each bucket. Touch the pages of `fresh` too.
+
+        Threads that scatter into untouched memory would each clear the same pages.
+        """
+        cdef int64_t page, n = len(numbers), n_pages = fresh.nbytes // PAGE
+        cdef const void* source = readable(numbers, self.size, n)
+        cdef int64_t* totals = <int64_t*>writable(counts, 8, grid.n_buckets)
+        cdef uint8_t* pages = <uint8_t*>writable(fresh, self.size, 0)
+        cdef Grid cells = grid_of(grid)
+        with nogil:
+            for page in range(n_pages):
+                pages[page * PAGE] = 0
+            if self.size == 4:
+                count_all(self.coding, cells, <uint32_t*>source, n, totals)
+            else:
+                count_all(self.coding, cells, <uint64_t*>source, n, totals)
+
+    def scatter(self, numbers, grid, places, words):
+        """Store each number's word in `words`, at the next of its bucket's `places`."""
+        cdef int64_t n = len(numbers), last = len(words) - 1
+        cdef const void* source = readable(numbers, self.size, n)
+        cdef int64_t* cursors = <int64_t*>writable(places, 8, grid.n_buckets)
+        cdef void* target = writable(words, self.size, 1)
+        cdef Grid cells = grid_of(grid)
+        with nogil:
+            if self.size == 4:
+                scatter_all(self.coding, cells, <uint32_t*>source, n, cursors, target, last)
+            else:
+                scatter_all(self.coding, cells, <uint64_t*>source, n, cursors, target, last)
+
+    def sort_buckets(self, words, starts, spare):
+        """Sort and decode each of the buckets `words[starts[b]:starts[b + 1]]`."""
+        cdef int64_t bucket, n, n_buckets = len(starts) - 1
+        cdef const int64_t* edges = <const int64_t*>readable(starts, 8, n_buckets + 1)
+        cdef void* items = writable(words, self.size, edges[n_buckets])
+        cdef void* scratch = writable(spare, self.size, np.diff(starts).max())
+        with nogil:
+            for bucket in range(n_buckets):
+                n = edges[bucket + 1] - edges[bucket]
+                if self.size == 4:
+                    sort_bucket(self.coding, <uint32_t*>items + edges[bucket], scratch, n)
+                else:
+                    sort_bucket(self.coding, <uint64_t*>items + edges[bucket], scratch, n)
+
+    def looks_presorted(self, numbers):
+        """Guess from a few probes whether the numbers form just a run or two."""
+        cdef int64_t n = len(numbers)
+        cdef const void* items = readable(numbers, self.size, n)
+        if n < 3 * PROBES:
+            return False
+        if self.size == 4:
+            return count_turns(self.coding, <uint32_t*>items, n) <= MAX_TURNS
+        return count_turns(self.coding, <uint64_t*>items, n) <= MAX_TURNS
+
+
+def tally(numbers):
+    """Return how often each value occurs in a contiguous array of uint8 or uint16."""
+    cdef int64_t i, n = len(numbers), size = numbers.itemsize
+    cdef const void* items = readable(numbers, min(size, 2), n)
+    counts = np.zeros(1 << 8 * size, np.int64)
+    cdef int64_t* totals = <int64_t*>writable(counts, 8, 1 << 8 * size)
+    with nogil:
+        for i in range(n):
+            totals[(<uint8_t*>items)[i] if size == 1 else (<uint16_t*>items)[i]] += 1
+    return counts
+
+
+cdef Grid grid_of(grid) except *:
+    cdef int64_t n_cells = ((grid.high - grid.low) >> grid.shift) + 1
+    cdef const uint16_t* buckets = <const uint16_t*>readable(grid.buckets, 2, n_cells)
+    return Grid(grid.low, grid.high, grid.shift, buckets)
+
+
+cdef inline Number flip_negative(Coding coding, Number bits) noexcept nogil:
+    return bits ^ (-(bits >> 8 * sizeof(Number) - 1) & <Number>coding.negative_flip)
+
+
+cdef inline Number word_of(Coding coding, Number number) noexcept nogil:
+    return (flip_negative(coding, number) ^ <Number>coding.flip) - <Number>coding.rotation
+
+
+cdef inline void find_cells(
+    Coding coding, Grid grid, Number* numbers, int64_t n, Number* words, uint32_t* cells
+) noexcept nogil:
+    cdef Number low = grid.low, high = grid.high
+    cdef int64_t i
+    for i in range(n):
+        words[i] = word_of(coding, numbers[i])
+        cells[i] = (min(max(words[i], low), high) - low) >> grid.shift
+
+
+cdef wide encode_all(Coding coding, Number* numbers, Number* words, int64_t n) noexcept nogil:
+    cdef int64_t i
+    for i in range(n):
+        words[i] = word_of(coding, numbers[i])
+
+
+cdef wide decode_all(Coding coding, Number* words, int64_t n) noexcept nogil:
+    cdef int64_t i
+    if coding.negative_flip | coding.flip | coding.rotation:
+        for i in range(n):
+            words[i] = flip_negative(
+                coding, <Number>((words[i] + <Number>coding.rotation) ^ <Number>coding.flip)
+            )
+
+
+cdef wide count_all(
+    Coding coding, Grid grid, Number* numbers, int64_t n, int64_t* counts
+) noexcept nogil:
+    cdef Number words[BLOCK]
+    cdef uint32_t cells[BLOCK]
+    cdef int64_t i
+    while n > 0:
+        find_cells(coding, grid, numbers, min(n, BLOCK), words, cells)
+        for i in range(BLOCK * sizeof(Number) // 64):
+            prefetch(numbers, 4096 + 64 * i)
+        for i in range(min(n, BLOCK)):
+            counts[grid.buckets[cells[i]]] += 1
+        numbers += min(n, BLOCK)
+        n -= BLOCK
+
+
+cdef wide scatter_all(
+    Coding coding, Grid grid, Number* numbers, int64_t n, int64_t* places, void* result,
+    int64_t last,
+) noexcept nogil:
+    cdef Number* target = <Number*>result
+    cdef Number words[BLOCK]
+    cdef uint32_t cells[BLOCK]
+    cdef int64_t i, bucket, place
+    while n > 0:
+        find_cells(coding, grid, numbers, min(n, BLOCK), words, cells)
+        for i in range(BLOCK * sizeof(Number) // 64):
+            prefetch(numbers, 4096 + 64 * i)
+        for i in range(min(n, BLOCK)):
+            bucket = grid.buckets[cells[i]]
+            place = places[bucket]
+            places[bucket] = place + 1
+            place = min(place, last)  # The numbers may have changed since they were counted.
+            target[place] = words[i]
+            prefetch(target + place, 64)
+        numbers += min(n, BLOCK)
+        n -= BLOCK
+
+
+cdef void sort_bucket(Coding coding, Number* words, void* spare, int64_t n) noexcept nogil:
+    radix_sort(words, <Number*>spare, n, 0)
+    decode_all(coding, words, n)
+
+
+cdef int count_turns(Coding coding, Number* numbers, int64_t n) noexcept nogil:
+    """Count the changes of direction along some pairs of neighbours."""
+    cdef Number word, before = word_of(coding, numbers[0])
+    cdef int64_t probe, step = n // PROBES
+    cdef int turns = 0
+    cdef bint falls, fell = False
+    for probe in range(1, 2 * PROBES):
+        word = word_of(coding, numbers[probe // 2 * step + probe % 2])
+        falls = word < before
+        turns += falls != fell
+        before, fell = word, falls
+    return turns
