@@ -202,7 +202,7 @@ def words(n, seed=0):
 
 
 def urls(n, seed=0):
-    """Return an Arrow array of mostly distinct URLs, which share 40 to 55 bytes with many others."""
+    """Return an Arrow array of mostly distinct URLs with long shared prefixes."""
     import pyarrow as pa
     import pyarrow.compute as pc
 
