@@ -14,7 +14,7 @@ from sortcore.shuffle.result import SortResult
 from sortcore.shuffle.sink import Sink
 from sortcore.storage.files import Input
 from sortcore.storage.inputs import Location, Locations, find_inputs, total_size
-from sortcore.storage.outputs import default_parts, open_output, part_names
+from sortcore.storage.outputs import Output, default_parts, open_output, part_names
 from sortcore.storage.overlap import refuse_overlap
 from sortcore.storage.urls import shown_name
 from sortcore.timeline import Progress, Timeline
@@ -108,14 +108,23 @@ def open_shuffle(
     inputs = find_inputs(source) if inputs is None else inputs
     refuse_overlap(source, inputs, name)
     parts = default_parts(name, parts, total_size(inputs))
+    with open_ends(inputs, name, parts, limits, progress) as (output, workspace):
+        file_format = open_format(inputs, shown_name(name), workspace, options)
+        names = [""] if parts is None else part_names(parts, part_prefix, file_format.suffix)
+        yield inputs, Sink(output, file_format, names), workspace
+
+
+@contextmanager
+def open_ends(
+    inputs: Sequence[Input], name: str, parts: int | None, limits: Limits, progress: Progress | None
+) -> Iterator[tuple[Output, Workspace]]:
+    """The part of `open_shuffle` that does not depend on the format."""
     with (
         open_output(name, directory=parts is not None) as output,
         Workspace(limits, Timeline(progress), output.folder) as workspace,
     ):
-        file_format = open_format(inputs, shown_name(name), workspace, options)
-        names = [""] if parts is None else part_names(parts, part_prefix, file_format.suffix)
         try:
-            yield inputs, Sink(output, file_format, names), workspace
+            yield output, workspace
         except SortError:
             _check_unchanged(inputs)  # A change would explain the error.
             raise

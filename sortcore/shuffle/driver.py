@@ -22,7 +22,7 @@ def shuffle(
         if not source.can_sample:
             source = _spool(source, workspace)
         sink.partitioner = sample_parts(source, len(sink.names), workspace)
-    return _complete(engine.sort(source, sink, workspace), workspace)
+    return complete(engine.sort(source, sink, workspace), workspace)
 
 
 def merge(
@@ -39,7 +39,7 @@ def merge(
             merged = whole.stream(plan.block_bytes, Selection.all_of, workspace)
         sink.partitioner = sample_parts(whole, len(sink.names), workspace)
     parts = range(len(sink.names))
-    return _complete(sink.write(whole.rows, merged, parts, plan, workspace), workspace)
+    return complete(sink.write(whole.rows, merged, parts, plan, workspace), workspace)
 
 
 def _needs_splitters(sink: Sink[Batch]) -> bool:
@@ -53,7 +53,7 @@ def _spool(source: Source[Batch], workspace: Workspace) -> Source[Batch]:
     return set_aside(source.rows, selections, plan, workspace)
 
 
-def _complete(result: SortResult, workspace: Workspace) -> SortResult:
+def complete(result: SortResult, workspace: Workspace) -> SortResult:
     timeline = workspace.timeline
     return replace(
         result,
