@@ -62,7 +62,9 @@ def node_work(report: Report) -> list[NodeWork]:
     """Return every node's part in the headline run, idle nodes included."""
     groups = tasks_by(report.headline.profile, lambda task: task.node)
     work = []
-    for name in sorted({node.name for node in report.nodes}.union(groups)):
+    # A node that joined late counts; the driver, which only samples, does not.
+    writers = (name for name, tasks in groups.items() if _phase_bytes(tasks, "write"))
+    for name in sorted({node.name for node in report.nodes}.union(writers)):
         tasks = groups.get(name, [])
         seconds = max(task.end for task in tasks) - tasks[0].start if tasks else 0.0
         work.append(NodeWork(name, _phase_bytes(tasks, "write"), seconds))

@@ -8,7 +8,7 @@ import numpy as np
 from sortbench.report import analysis
 from sortbench.report.record import MB, Profile, Task
 
-_TRANSFER_PHASES = ("read", "spill", "reload", "write")
+_TRANSFER_PHASES = ("read", "send", "spill", "reload", "write")
 _N_STEPS = 50
 _MAX_COLUMNS = 200
 _MAX_BARS = 3000  # With more, the page grows and shows nothing new.

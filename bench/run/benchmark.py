@@ -16,7 +16,7 @@ from sortbench.run.cluster import Cluster
 from sortbench.run.series import Source, Timer, remove
 from sortbench.run.settings import Settings
 from sortbench.run.status import step
-from sortbench.run.steps import Steps
+from sortbench.run.steps import JobSteps, Steps
 from sortcore.errors import SortError, naming
 from sortcore.formats.record_layout import RecordLayout
 from sortcore.formats.records import Records
@@ -32,7 +32,8 @@ def run_benchmark(settings: Settings, command: str) -> Report:
     # A private Ray belongs to the timed process, so here only a user's cluster is joined.
     with _own_folder(settings.folder) as folder, open_engine(None, settings.address) as engine:
         cluster = Cluster(engine)
-        benchmark = _Benchmark(Steps(settings, engine, len(cluster.nodes)), cluster, folder)
+        steps = (JobSteps if settings.jobs else Steps)(settings, engine, len(cluster.nodes))
+        benchmark = _Benchmark(steps, cluster, folder)
         if settings.inputs:
             series = [benchmark.time_own_input()]
         elif settings.minute:
@@ -90,8 +91,15 @@ class _Benchmark:
     def time_own_input(self) -> Series:
         paths = [os.path.abspath(path) for path in self._settings.inputs]
         files = storage.local_files(self._settings.inputs)
-        Records(RecordLayout.parse(None, None)).source(files)  # Refuses text and partial records.
-        if any(Path(self._folder).resolve().is_relative_to(Path(at).resolve()) for at in paths):
+        try:
+            Records(RecordLayout()).source(files)  # It refuses text and partial records.
+        except SortError as error:  # Its advice is about options that only a sort has.
+            cause = str(error).rpartition(". ")[0]
+            raise SortError(f"{cause}. The benchmark needs 100-byte records.") from None
+        is_inside = any(
+            map(Path(self._folder).resolve().is_relative_to, map(os.path.realpath, paths))
+        )
+        if is_inside and not self._settings.jobs:
             paths = [file.path for file in files]  # A sort may not write into an input directory.
         n_bytes = sum(file.size for file in files)
         if not n_bytes:

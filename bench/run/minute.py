@@ -8,14 +8,16 @@ from sortcore.errors import SortError
 _CLOSE_ENOUGH = 0.96  # Runs of one size differ by about this much.
 _AIM = 0.98
 _MAX_GROWTH = 10  # A small run says little about a much larger one.
-_MAX_TRIALS = 16
+_MAX_TRIALS = 24
+_SECOND_CHANCES = 2
+_SUSPICIOUSLY_EARLY = 0.85
 
 
 def search(seconds_for: Callable[[int], float], limit: float, first: int, most: int) -> int:
     """Return the largest count that sorted within `limit`, trying none above `most`."""
     fits, fits_seconds = 0, 0.0
     fails, fails_seconds = math.inf, math.inf
-    count = min(first, most)
+    count, chances = min(first, most), _SECOND_CHANCES
     for _ in range(_MAX_TRIALS):
         seconds = seconds_for(count)
         if seconds <= limit:
@@ -25,7 +27,11 @@ def search(seconds_for: Callable[[int], float], limit: float, first: int, most: 
         if fits == most or fits_seconds >= _CLOSE_ENOUGH * limit:
             break
         if fits >= _CLOSE_ENOUGH * fails or fails - fits <= 1:
-            break
+            if not chances or fits_seconds > _SUSPICIOUSLY_EARLY * limit:
+                break
+            # So little more taking so much longer may have been bad luck: try it again.
+            count, fails, chances = int(fails), math.inf, chances - 1
+            continue
         if fails == math.inf:
             guess = fits * min(_AIM * limit / fits_seconds, _MAX_GROWTH)
         elif fits:

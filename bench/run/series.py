@@ -84,7 +84,7 @@ class Timer:
     def _time_graysort(self, source: Source, label: str) -> tuple[Run, Profile]:
         stats_path = Path(self._folder, "stats.json")
         has_bars = source.n_bytes >= _BYTES_WORTH_BARS and not self._settings.quiet
-        words = self._steps.sort_arguments(source.paths, self._output)
+        words = self._steps.sort_arguments(source.paths, self._output, source.n_bytes)
         words += ["--stats", str(stats_path), *([] if has_bars else ["--quiet"])]
         with self._step(label, has_bars=has_bars):
             timing, run = self._time([sys.executable, "-P", "-m", "sortbench", *words], source)

@@ -3,10 +3,12 @@
 import math
 import os
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from sortcore.errors import SortError
 from sortcore.storage import urls
-from sortcore.workspace import Limits, Workspace
+from sortcore.storage.space import check_space
+from sortcore.workspace import Limits
 
 
 @dataclass(frozen=True)
@@ -41,11 +43,12 @@ class Settings:
                 )
         if not os.path.isdir(self.folder):
             raise SortError(f"{self.folder}: no such folder. Create it, or give another --dir.")
-        self.workspace().close()  # It checks the limits and the scratch folders.
+        if not self.address:  # On a cluster, the folders are on its nodes.
+            check_space(self.limits.scratch, 0, None, 0)
 
-    def workspace(self) -> Workspace:
-        """Return what the sort will be allowed on this machine."""
-        return Workspace(Limits.parse(self.memory, self.threads, self.scratch))
+    @cached_property
+    def limits(self) -> Limits:
+        return Limits.parse(self.memory, self.threads, self.scratch)
 
     @property
     def modes(self) -> list[str]:
@@ -82,6 +85,7 @@ class Settings:
                 self.jobs and (self.daytona or self.data != "binary"),
                 "TeraGen makes one kind of record. Use --jobs without --data and --daytona.",
             ),
+            (self.jobs and len(self.inputs) > 1, "TeraSort takes one input. Give one --input."),
             (
                 any("{input}" not in line or "{output}" not in line for line in self.peer_commands),
                 "A --peer command needs both paths, as in 'mysort {input} -o {output}'.",

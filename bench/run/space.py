@@ -9,6 +9,7 @@ from sortbench.run.settings import Settings
 from sortcore.rows import Size
 from sortcore.shuffle.plan import make_plan
 from sortcore.storage import disk
+from sortcore.workspace import Workspace
 
 _USABLE_SHARE = 0.9  # Of the free space, for a search that would otherwise take all of it.
 _MAX_RECORDS = 10**13
@@ -48,6 +49,6 @@ def _needs(settings: Settings, n_bytes: int) -> dict[str, int]:
 def _scratch_bytes(settings: Settings, n_bytes: int) -> int:
     if settings.address:  # Each node has scratch of its own, which the sort checks there.
         return 0
-    with settings.workspace() as workspace:
+    with Workspace(settings.limits) as workspace:
         size = Size(n_bytes // RECORD_BYTES, n_bytes)
         return make_plan(size, workspace.memory, workspace.workers.threads).scratch_bytes

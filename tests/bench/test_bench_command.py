@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import zlib
 from types import SimpleNamespace
 
 import pytest
@@ -80,6 +81,26 @@ def test_daytona_sorts_both_kinds_of_key_at_each_size(folder):
         ("skewed", "1e96301166b"),
     ]
     assert report["skew_ratio"] > 0
+
+
+def test_the_three_jobs_are_chained(folder):
+    report = saved(folder, "--size=1MB", "--jobs")
+    checksum = sum(map(zlib.crc32, gensort.generate(10_000, mode="teragen")))
+    assert (report["valid"], report["program"]) == (True, "terasort")
+    assert report["checksum"] == report["runs"][0]["output"]["checksum"] == f"{checksum:x}"
+
+
+@pytest.mark.parametrize("program", [[], ["--jobs"]])
+def test_a_cluster_reports_each_node(folder, ray_cluster, program):
+    done = bench(folder, "--size=20MB", "--json=-", "--address", ray_cluster.address, *program)
+    assert done.returncode == 0, done.stderr
+    report = json.loads(done.stdout)
+    rates = report["node_mb_per_s"]
+    assert report["valid"]
+    assert len(rates) == len(report["nodes"]) == 3
+    assert rates[report["slowest_node"]] == min(rates.values()) > 0
+    assert report["mb_per_s_per_node"] == report["mb_per_s"]  # They share one host.
+    assert status_of(report, "sync") in ("met", "not met")  # The folder may be in memory.
 
 
 def test_the_users_directory_is_sorted_and_left_alone(folder):
@@ -172,6 +193,8 @@ def test_a_signal_stops_the_contestant_and_leaves_nothing(folder, tmp_path):
         (["--dir=s3://me:SECRET@bucket"], "s3://bucket: "),
         (["--json=absent/r.json"], "absent/r.json"),
         (["--input=absent"], "absent"),
+        (["--scratch=absent"], "absent"),
+        (["--input", sys.executable, "--size=1GB"], "Leave out --size"),
         (["--peer=sort"], "{input}"),
         (["--seconds=nan"], "--seconds"),
     ],

@@ -44,6 +44,12 @@ def test_the_search_ends_near_the_limit(seconds_for):
     assert seconds_for(count) >= 57 or seconds_for(count * 1.05) > 60
 
 
+def test_one_slow_run_does_not_end_the_search():
+    hiccups = [0, 0, 100]
+    count = minute.search(lambda n: n / 1e7 + (hiccups.pop(0) if hiccups else 0), 60, 10**6, 10**12)
+    assert 57e7 <= count <= 60e7
+
+
 def test_the_search_stays_within_the_space():
     tried = []
     assert minute.search(lambda count: tried.append(count) or 1, 60, 100, 5000) == 5000
