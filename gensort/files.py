@@ -19,8 +19,9 @@ from sortcore.storage.outputs import (
     open_output,
     part_names,
 )
+from sortcore.storage.parts import PartWriters
 from sortcore.storage.space import check_space
-from sortcore.storage.writers import Block, Writer
+from sortcore.storage.writers import Block
 from sortcore.timeline import Progress, Timeline
 from sortcore.workspace import Limits, Workspace
 from valsort._checksum import sum_crcs
@@ -52,25 +53,20 @@ def generate_file(
         Workspace(Limits.parse(None, threads, None), Timeline(progress)) as workspace,
     ):
         check_space([], 0, output.folder, series.n_bytes)
-        if engine is None or isinstance(output, StreamOutput):
-            engine = LocalEngine()
-        if isinstance(output, FileOutput) and not isinstance(engine, LocalEngine):
-            pieces = _stretches(output, series)
-        else:
-            pieces = map(partial(Part, output), names, series.divide(len(names)))
-        return sum(engine.run(Part.write, pieces, workspace))
+        parts_to_write = dict(zip(names, series.divide(len(names)), strict=True))
+        if engine is None or isinstance(engine, LocalEngine) or isinstance(output, StreamOutput):
+            return Task(output, parts_to_write).run(workspace)
+        return sum(engine.run(Task.run, _spread(output, parts_to_write), workspace))
 
 
 @dataclass(frozen=True)
-class Part:
-    """One file to generate. It can be sent to another machine, and written more than once."""
+class Task:
+    """Parts to generate. It can be sent to another machine, and run more than once."""
 
     output: Output
-    name: str
-    series: Series
-    offset: int | None = None  # Set for a stretch of a file that several tasks write.
+    parts: dict[str, Series]
 
-    def write(self, workspace: Workspace) -> int:
+    def run(self, workspace: Workspace) -> int:
         """Write and sync the records, and return their checksum."""
         checksum = 0
         lock = threading.Lock()
@@ -84,19 +80,19 @@ class Part:
             with lock:
                 checksum += crcs
 
-        blocks = self.series.runs_of(BLOCK_RECORDS)
-        with self._create(workspace.timeline) as writer:
-            writer.write_blocks(
-                (Block(block.n_bytes, partial(fill, block)) for block in blocks), workspace.workers
-            )
+        with PartWriters(self.output, workspace.timeline) as writers:
+            for name, series in self.parts.items():
+                runs = series.runs_of(BLOCK_RECORDS)
+                blocks = (Block(run.n_bytes, partial(fill, run)) for run in runs)
+                with writers.create(name) as writer:
+                    writer.write_blocks(blocks, workspace.workers)
         return checksum
 
-    def _create(self, timeline: Timeline) -> Writer:
-        if isinstance(self.output, FileOutput):
-            return replace(self.output, offset=self.offset).create(timeline)
-        return self.output.create(timeline, self.name)
 
-
-def _stretches(output: FileOutput, series: Series) -> Iterator[Part]:
-    for number, stretch in enumerate(series.runs_of(_STRETCH_RECORDS)):
-        yield Part(output, "", stretch, number * _STRETCH_RECORDS * RECORD_SIZE)
+def _spread(output: Output, parts: dict[str, Series]) -> Iterator[Task]:
+    """Make a task of each part, or of each stretch of a single file."""
+    if not isinstance(output, FileOutput):
+        yield from (Task(output, {name: series}) for name, series in parts.items())
+        return
+    for number, stretch in enumerate(parts[""].runs_of(_STRETCH_RECORDS)):
+        yield Task(replace(output, offset=number * _STRETCH_RECORDS * RECORD_SIZE), {"": stretch})

@@ -1,16 +1,19 @@
 """Where sorted rows go: one file, or parts that are cut from them as they pass."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Generic
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sortcore.rows import Batch, Format, Rows, Selection
 from sortcore.shuffle.partitioner import Partitioner
 from sortcore.shuffle.plan import Plan
 from sortcore.shuffle.result import SortResult
 from sortcore.storage.outputs import Output
+from sortcore.storage.parts import PartWriters
 from sortcore.workspace import Workspace
 
 Reduce = Callable[[Iterator[Selection[Batch]], int, Workspace], Iterator[Selection[Batch]]]
@@ -45,15 +48,16 @@ class Sink(Generic[Batch]):
                 yield upcoming[1]
                 upcoming = next(numbered, None)
 
-        for part in parts:
-            part_rows.append(0)
-            given = rows_of(part)
-            with self.output.create(workspace.timeline, self.names[part]) as writer:
-                reduced = self.reduce(given, part, workspace) if self.reduce else given
-                self.format.write(reduced, writer, workspace)
-                for _ in given:  # A reducer may stop early.
-                    pass
-            n_bytes += writer.n_bytes
+        with PartWriters(self.output, workspace.timeline) as writers:
+            for part in parts:
+                part_rows.append(0)
+                given = rows_of(part)
+                with writers.create(self.names[part]) as writer:
+                    reduced = self.reduce(given, part, workspace) if self.reduce else given
+                    self.format.write(reduced, writer, workspace)
+                    for _ in given:  # A reducer may stop early.
+                        pass
+                n_bytes += writer.n_bytes
         if upcoming:
             raise RuntimeError("Parts do not follow the order of the keys.")
         return SortResult(plan, part_rows, n_bytes, peak_scratch_bytes=workspace.scratch.peak_bytes)
@@ -68,8 +72,22 @@ class Sink(Generic[Batch]):
             if partitioner is None or partitioner.ranges(rows.take(selection.slice(-1)))[0] == part:
                 yield part, selection
                 continue
-            numbers = partitioner.ranges(rows.take(selection))
+            numbers = _part_numbers(rows, selection, partitioner)
             starts = [0, *(np.flatnonzero(np.diff(numbers)) + 1).tolist()]
             for start, stop in zip(starts, [*starts[1:], None], strict=True):
                 part = int(numbers[start])
                 yield part, selection.slice(start, stop)
+
+
+def _part_numbers(
+    rows: Rows[Batch], selection: Selection[Batch], partitioner: Partitioner[Batch]
+) -> NDArray[np.uint32]:
+    """Numbers never fall, so a stretch whose ends agree is not looked into."""
+    batches, order = selection
+    step = math.isqrt(len(order))
+    ends = partitioner.ranges(rows.take(Selection(batches, np.append(order[::step], order[-1]))))
+    numbers = np.repeat(ends[:-1], step)[: len(order)]
+    is_unsure = np.repeat(ends[:-1] != ends[1:], step)[: len(order)]
+    if is_unsure.any():
+        numbers[is_unsure] = partitioner.ranges(rows.take(Selection(batches, order[is_unsure])))
+    return numbers

@@ -34,7 +34,7 @@ class Writer(ABC):
         self.name = name
         self.position = self._start = offset
         self._timeline = timeline
-        self._pool = BufferPool()
+        self.pool = BufferPool()
 
     def __enter__(self) -> Self:
         return self
@@ -76,7 +76,7 @@ class Writer(ABC):
         """Return a buffer that starts where the block's first page does, and the block's offset."""
         offset = self.position
         self.position += n_bytes
-        return self._pool.take(offset % PAGE + n_bytes), offset
+        return self.pool.take(offset % PAGE + n_bytes), offset
 
     @abstractmethod
     def _append(self, buffer: Bytes, offset: int) -> None:

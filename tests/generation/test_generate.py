@@ -6,7 +6,7 @@ import pytest
 from gensort_cases import CASES, arguments_of, checksum_of, name_of
 
 import gensort
-from gensort.files import Part
+from gensort.files import Task
 from gensort.series import BLOCK_RECORDS, Series
 from sortcore import SortError
 from sortcore.storage.outputs import open_output
@@ -78,8 +78,8 @@ def test_files_hold_the_same_records(tmp_path, count, parts):
 
 def test_a_part_can_be_sent_elsewhere_and_written_twice(tmp_path):
     with open_output(str(tmp_path / "out"), directory=True) as output, Workspace() as workspace:
-        part = pickle.loads(pickle.dumps(Part(output, "part", Series(1000))))
-        assert [part.write(workspace) for _ in range(2)] == [0x1EA6370B955] * 2
+        task = pickle.loads(pickle.dumps(Task(output, {"part": Series(1000)})))
+        assert [task.run(workspace) for _ in range(2)] == [0x1EA6370B955] * 2
     assert (tmp_path / "out/part").stat().st_size == 100_000
 
 

@@ -1,0 +1,49 @@
+"""Sorting from S3 to S3, beside moving the same bytes. Usage: s3.py FOLDER SIZE [RUNS]
+
+It starts SeaweedFS on loopback, with its data in FOLDER.
+"""
+
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from harness import GRAYSORT, command, race, show
+
+import gensort
+import valsort
+from sortcore.sizes import parse_size
+
+sys.path.append(str(Path(__file__).parents[1]))
+from s3_server import BUCKET, running_server
+
+N_PARTS = 8
+# pyarrow's own parallel copy, which streams every part at once and touches no local disk.
+COPY = """
+import sys
+from pyarrow import fs
+fs.copy_files(sys.argv[1], sys.argv[2], chunk_size=10 << 20)
+"""
+
+
+def main(server, folder, size, runs=3):
+    source, out = server.url("in"), server.url("out")
+    checksum = gensort.generate_file(source, parse_size(size) // 100, parts=N_PARTS)
+    sort = (GRAYSORT, "sort", source, "-o", out, "--scratch", folder)
+    contestants = {
+        "sort into one part": command(*sort),
+        f"sort into {N_PARTS} parts": command(*sort, "--parts", N_PARTS),
+        "sort, --memory 256MB": command(*sort, "--memory", "256MB"),
+        "download and upload": command(sys.executable, "-c", COPY, source, out),
+    }
+
+    def check_and_remove(name):
+        result = valsort.validate(out)
+        assert result.checksum == checksum and result.is_sorted == name.startswith("sort")
+        server.connect().delete_dir(f"{BUCKET}/out")
+
+    show(f"{size}, S3 to S3", race(contestants, runs=int(runs), after=check_and_remove))
+
+
+if __name__ == "__main__":
+    with TemporaryDirectory(dir=sys.argv[1]) as folder, running_server(Path(folder)) as server:
+        main(server, folder, *sys.argv[2:])
