@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 
-from sortcore.keys._encoder cimport END, Batch, Depth, Encoder, count_from, next_depth
+from sortcore.keys._encoder cimport END, Batch, Depth, Encoder, next_depth
 from sortcore.keys._machine cimport readable, writable
 from sortcore.keys._values cimport BATCH
 from sortcore.kernels._mix cimport mix
@@ -20,7 +20,7 @@ def hash_words(Encoder encoder not None):
     cdef int i, n
     with nogil:
         while start < encoder.n_rows:
-            count_from(&batch, start, encoder.n_rows)
+            encoder.count_from(&batch, start, encoder.n_rows)
             encoder.encode(0, batch.rows, batch.n, True, batch.words)
             if encoder.layout.n_words == 1 and not encoder.layout.words[0].is_text:
                 for i in range(batch.n):
@@ -56,9 +56,9 @@ def equal_words(Encoder first not None, first_rows, Encoder second not None, sec
     cdef bint tied
     with nogil:
         while start < n_pairs:
-            count_from(&pairs, start, n_pairs)
+            pairs.n = min(n_pairs - start, BATCH)
             for i in range(pairs.n):
-                pairs.depths[i] = 0
+                pairs.rows[i], pairs.depths[i] = start + i, 0
             while pairs.n:
                 for i in range(pairs.n):
                     left.rows[i], right.rows[i] = lefts[pairs.rows[i]], rights[pairs.rows[i]]
