@@ -70,9 +70,7 @@ def running_server(folder):
         *(f"-{name}={port}" for name, port in ports.items()),
     ]
     with open(folder / "log", "w") as log:
-        process = subprocess.Popen(
-            [WEED, "server", *options], cwd=folder, stdout=log, stderr=log
-        )
+        process = subprocess.Popen([WEED, "server", *options], cwd=folder, stdout=log, stderr=log)
     try:
         server = Server(ports["s3.port"])
         _await_bucket(server, process, folder / "log")

@@ -1,8 +1,8 @@
 import os
 import signal
 
-import patterns
 import pytest
+from record_files import read_parts, write_records
 
 import sortcore
 from sortcore.workspace import Limits, Workspace
@@ -11,13 +11,7 @@ MEMORY = "256MB"
 
 
 def make_input(folder, pattern="uniform", n=400_000):
-    records = patterns.records(pattern, n)
-    records.tofile(folder / "in")
-    return folder / "in", records[patterns.stable_order(records)].tobytes()
-
-
-def parts_of(folder):
-    return [path.read_bytes() for path in sorted(folder.glob("part-*"))]
+    return folder / "in", write_records(folder / "in", pattern, n)
 
 
 @pytest.mark.parametrize("pattern", ["uniform", "all_equal", "two_values", "descending"])
@@ -30,8 +24,8 @@ def test_gives_the_bytes_and_parts_of_a_local_sort(ray_engine, tmp_path, pattern
     assert (result.rows, result.bytes) == (300_000, len(expected))
     if parts:
         sortcore.sort_file(source, tmp_path / "local", parts=parts)
-        assert parts_of(tmp_path / "out") == parts_of(tmp_path / "local")
-        assert b"".join(parts_of(tmp_path / "out")) == expected
+        assert read_parts(tmp_path / "out") == read_parts(tmp_path / "local")
+        assert b"".join(read_parts(tmp_path / "out")) == expected
     else:
         assert (tmp_path / "out").read_bytes() == expected
 
@@ -42,7 +36,7 @@ def test_fewer_rows_than_nodes(ray_engine, tmp_path, n, parts):
     source, expected = make_input(tmp_path, n=n)
     out = tmp_path / "out"
     sortcore.sort_file(source, out, parts=parts, engine=ray_engine)
-    assert (b"".join(parts_of(out)) if parts else out.read_bytes()) == expected
+    assert (b"".join(read_parts(out)) if parts else out.read_bytes()) == expected
 
 
 def test_sorts_three_times_the_object_stores(ray_engine, tmp_path):
@@ -86,7 +80,7 @@ def test_survives_the_loss_of_a_node_in_mid_shuffle(ray_cluster, ray_engine, tmp
     finally:
         ray_cluster.add_node()
     assert result.counters["retries"] >= 1
-    assert (b"".join(parts_of(out)) if parts else out.read_bytes()) == expected
+    assert (b"".join(read_parts(out)) if parts else out.read_bytes()) == expected
 
 
 def test_a_worker_that_ends_after_writing_is_repeated(ray_engine, tmp_path):
@@ -106,7 +100,7 @@ def test_a_worker_that_ends_after_writing_is_repeated(ray_engine, tmp_path):
     with open_shuffle(source, tmp_path / "out", 6, Limits(), None, {}) as (inputs, sink, workspace):
         sink.reduce = die_once_in_last_part
         result = shuffle(sink.format.source(inputs), sink, ray_engine, workspace)
-    assert b"".join(parts_of(tmp_path / "out")) == expected
+    assert b"".join(read_parts(tmp_path / "out")) == expected
     assert result.counters == {"retries": 1, "parts": 6}
 
 

@@ -1,0 +1,106 @@
+import os
+import stat
+import subprocess
+
+import pytest
+from programs import path_of
+from record_files import read_parts, write_records
+
+from sortcore import SortError, sort_file
+from sortcore.storage.outputs import open_output
+
+
+@pytest.fixture
+def expected(tmp_path):
+    return write_records(tmp_path / "in", n=50_000)
+
+
+@pytest.mark.parametrize("memory", [None, "4MB"])
+def test_a_file_is_sorted_onto_itself_and_keeps_its_permissions(tmp_path, expected, memory):
+    (tmp_path / "in").chmod(0o640)
+    sort_file(tmp_path / "in", tmp_path / "in", memory=memory)
+    assert (tmp_path / "in").read_bytes() == expected
+    assert stat.S_IMODE((tmp_path / "in").stat().st_mode) == 0o640
+    assert os.listdir(tmp_path) == ["in"]
+
+
+def test_a_symbolic_link_is_followed(tmp_path, expected):
+    (tmp_path / "link").symlink_to("target")
+    sort_file(tmp_path / "in", tmp_path / "link")
+    assert (tmp_path / "link").is_symlink()
+    assert (tmp_path / "target").read_bytes() == expected
+
+
+def test_a_named_pipe_is_written_in_place(tmp_path, expected):
+    os.mkfifo(tmp_path / "pipe")
+    with (
+        open(tmp_path / "copy", "wb") as copy,
+        subprocess.Popen(["cat", tmp_path / "pipe"], stdout=copy),
+    ):
+        sort_file(tmp_path / "in", tmp_path / "pipe", memory="4MB", scratch=tmp_path)
+    assert (tmp_path / "pipe").is_fifo()
+    assert (tmp_path / "copy").read_bytes() == expected
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+def test_a_device_is_written_in_place(tmp_path, expected):
+    assert sort_file(tmp_path / "in", os.devnull).bytes == len(expected)
+    with pytest.raises(OSError, match=r"No space left.*/dev/full"):
+        sort_file(tmp_path / "in", "/dev/full")
+    assert stat.S_ISCHR(os.stat(os.devnull).st_mode)
+
+
+def test_standard_streams_and_a_closed_pipe(tmp_path, expected):
+    command = [path_of("graysort"), "sort", "-", "-o", "-", "--memory", "4MB", "-q"]
+    data = (tmp_path / "in").read_bytes()
+    assert subprocess.run(command, input=data, capture_output=True).stdout == expected
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with open(tmp_path / "in") as source, subprocess.Popen(command, stdin=source, **pipes) as sort:
+        assert sort.stdout.read(100) == expected[:100]
+        sort.stdout.close()
+        assert (sort.wait(), sort.stderr.read()) == (141, b"")
+
+
+def test_an_empty_directory_is_filled(tmp_path, expected):
+    (tmp_path / "out").mkdir()
+    inode = (tmp_path / "out").stat().st_ino
+    sort_file(tmp_path / "in", tmp_path / "out", parts=2)
+    assert b"".join(read_parts(tmp_path / "out")) == expected
+    assert sorted(os.listdir(tmp_path / "out")) == ["_SUCCESS", "part-00000", "part-00001"]
+    assert (tmp_path / "out").stat().st_ino == inode
+
+
+@pytest.mark.parametrize(
+    ("inputs", "output", "parts", "message"),
+    [
+        (["in"], "eight", 2, "holds files"),
+        (["in"], "eight", None, "is a directory"),
+        (["in"], "other", 2, "parts need a directory"),
+        (["in", "other"], "other", None, "one of the inputs"),
+        (["in", "other"], "alias", None, "one of the inputs"),
+        (["eight"], "eight/new", None, "lies in the input directory"),
+        (["eight"], "eight", 2, "lies in the input directory"),
+        (["in"], "new", 0, "number of parts"),
+    ],
+)
+def test_outputs_that_would_do_harm_are_refused(tmp_path, expected, inputs, output, parts, message):
+    sort_file(tmp_path / "in", tmp_path / "eight", parts=8)
+    sort_file(tmp_path / "in", tmp_path / "other")
+    (tmp_path / "alias").symlink_to("other")
+    before = {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*")}
+    with pytest.raises(SortError, match=message):
+        sort_file([tmp_path / name for name in inputs], tmp_path / output, parts=parts)
+    assert {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*")} == before
+
+
+@pytest.mark.parametrize("parts", [None, 2])
+def test_a_second_run_to_the_same_output_is_refused(tmp_path, expected, parts):
+    with open_output(str(tmp_path / "out"), directory=bool(parts)):
+        with pytest.raises(SortError, match="another run is writing it"):
+            sort_file(tmp_path / "in", tmp_path / "out", parts=parts)
+        assert len(os.listdir(tmp_path)) == 2
+
+
+def test_the_longest_name(tmp_path, expected):
+    sort_file(tmp_path / "in", tmp_path / ("n" * 255))
+    assert (tmp_path / ("n" * 255)).read_bytes() == expected
