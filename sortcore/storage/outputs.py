@@ -73,19 +73,20 @@ class FileOutput(Output):
 @dataclass
 class DirectoryOutput(Output):
     name: str
+    hidden_path: str
     folder: str
 
     def create(self, timeline: Timeline, part: str = "") -> Writer:
         name = os.path.join(self.name, part)
         with naming(name):
             # A task that runs again replaces the file, which its first attempt may still hold.
-            path = os.path.join(self.folder, part)
+            path = os.path.join(self.hidden_path, part)
             _remove(path)
             descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
         return FileWriter(descriptor, name, timeline)
 
     def check_visible(self) -> None:
-        _check_visible(self.folder, self.name)
+        _check_visible(self.hidden_path, self.name)
 
 
 def _check_visible(hidden: str, name: str) -> None:
@@ -178,7 +179,7 @@ def _directory_output(name: str) -> Iterator[Output]:
     with naming(name):
         os.makedirs(os.path.dirname(path), exist_ok=True)
     with _claim(hidden, name, stat.S_IFDIR | 0o777):
-        yield DirectoryOutput(name, hidden)
+        yield DirectoryOutput(name, hidden, os.path.dirname(hidden))
         with naming(name):
             if exists:
                 _move_up(hidden)

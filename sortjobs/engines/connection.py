@@ -99,7 +99,7 @@ def loopback_environment(home: str) -> dict[str, str]:
 def _init(stack: ExitStack, **options: Any) -> None:
     stack.callback(ray.shutdown)
     with _keeping_signal_handler():
-        ray.init(logging_level=logging.ERROR, **options)
+        ray.init(logging_level=logging.ERROR, log_to_driver=False, **options)
 
 
 @contextmanager

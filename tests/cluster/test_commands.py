@@ -34,13 +34,8 @@ with open_engine("ray", sys.argv[1]) as engine:
 
 def test_a_private_ray_stays_on_loopback_and_stops(tmp_path):
     environment = {name: value for name, value in os.environ.items() if "RAY_" not in name}
-    done = subprocess.run(
-        [sys.executable, "-c", INSPECT_PRIVATE_RAY],
-        env=environment,
-        capture_output=True,
-        text=True,
-        check=True,
-    )
+    command = [sys.executable, "-c", INSPECT_PRIVATE_RAY]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
     tasks_home, addresses, afterwards = done.stdout.splitlines()
     assert tasks_home == os.environ["HOME"]
     assert {ip.removeprefix("::ffff:") for ip in addresses.split()} <= {"127.0.0.1", "::1"}
@@ -49,7 +44,11 @@ def test_a_private_ray_stays_on_loopback_and_stops(tmp_path):
 
 def test_sort_on_a_private_ray(tmp_path):
     expected = write_records(tmp_path / "in")
-    done = run("graysort", *["sort", "in", "-o", "out", "--engine", "ray", "--memory", "300MB"], cwd=tmp_path)
+    done = run(
+        "graysort",
+        *["sort", "in", "-o", "out", "--engine", "ray", "--memory", "300MB"],
+        cwd=tmp_path,
+    )
     assert (done.returncode, done.stdout) == (0, "")
     assert (tmp_path / "out").read_bytes() == expected
     assert sorted(os.listdir(tmp_path)) == ["in", "out"]

@@ -88,23 +88,12 @@ run_program("graysort", lambda: sort_file("in", "out", memory="4MB", progress=pr
 """
 
 
+PHASES = ["sample", "read", "partition", "spill", "reload", "sort", "gather", "write", "sync"]
+
+
 @pytest.mark.parametrize(
     ("phase", "number"),
-    zip(
-        [
-            "sample",
-            "read",
-            "partition",
-            "spill",
-            "spill",
-            "reload",
-            "sort",
-            "gather",
-            "write",
-            "sync",
-        ],
-        itertools.cycle([signal.SIGINT, signal.SIGTERM]),
-    ),
+    [("spill", signal.SIGINT), *zip(PHASES, itertools.cycle([signal.SIGINT, signal.SIGTERM]))],
 )
 def test_a_signal_in_every_phase(tmp_path, expected, phase, number):
     command = [sys.executable, "-c", SIGNALLED_SORT, phase, str(int(number))]
