@@ -6,8 +6,10 @@ FILES := $(sort $(shell find $(FOLDERS) -type f ! -name '*.pyc' ! -name '*.so'))
 COMPILED := $(filter %.pyx %.pxd %.h,$(FILES))
 INSTALL := PYTHONWARNINGS=ignore $(BIN)/python -m pip install --quiet --no-build-isolation \
 	--config-settings editable_mode=strict --editable
+KERNEL_TESTS := tests/kernels tests/generation tests/validation/test_checksum.py \
+	tests/files/test_sort_file.py
 
-.PHONY: run test lint bench install dev clean FORCE
+.PHONY: run test lint sanitize bench install dev clean FORCE
 
 run: install  ## Generate, sort and validate 1 GB, and report the rate.
 	$(BIN)/graysort bench $(ARGS)
@@ -21,6 +23,13 @@ lint: dev
 	PATH="$(BIN):$$PATH" cython-lint $(filter %.pyx %.pxd,$(FILES))
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+sanitize: dev  ## The kernels' tests, with bounds checks and the address and UB sanitizers.
+	GRAYSORT_SANITIZE=1 $(BIN)/python -m pip install --quiet --no-build-isolation --no-deps \
+		--upgrade --target build/sanitized/site .
+	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)" \
+		ASAN_OPTIONS=detect_leaks=0 PYTHONPATH=$(CURDIR)/build/sanitized/site \
+		$(BIN)/pytest --capture=sys $(KERNEL_TESTS)
 
 bench: dev  ## Time the kernels beside their peers.
 	$(BIN)/pytest tests/benchmarks --benchmark-enable $(ARGS)

@@ -14,6 +14,7 @@ PACKAGES = {
 }
 SANITIZE = os.environ.get("GRAYSORT_SANITIZE") == "1"
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"] if SANITIZE else []
+BUILD = "build/sanitized" if SANITIZE else "build"
 HEADERS = [header for folder in PACKAGES for header in sorted(Path(folder).rglob("*.h"))]
 
 
@@ -32,7 +33,7 @@ def extension(source: Path) -> Extension:
 setup(
     ext_modules=cythonize(
         [extension(path) for folder in PACKAGES for path in sorted(Path(folder).rglob("*.pyx"))],
-        build_dir="build/cython-sanitized" if SANITIZE else "build/cython",
+        build_dir=f"{BUILD}/cython",
         compiler_directives={
             "language_level": 3,
             "boundscheck": SANITIZE,
@@ -41,5 +42,5 @@ setup(
             "cdivision": True,
         },
     ),
-    options={"build_ext": {"parallel": os.cpu_count()}},
+    options={"build": {"build_base": BUILD}, "build_ext": {"parallel": os.cpu_count()}},
 )
