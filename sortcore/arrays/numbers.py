@@ -15,7 +15,7 @@ from sortcore.workers import Workers
 # Below these counts, preparing costs more than the kernels save.
 MIN_GRID_ROWS = 1 << 19
 MIN_COUNTED_ROWS = {1: 1 << 10, 2: 1 << 19}
-MIN_ARGSORT_ROWS = 2500
+MIN_ARGSORT_ROWS = 4096
 COUNTED_STEP = 1 << 22
 
 _UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}

@@ -27,6 +27,8 @@ cdef void radix_sort(Number* numbers, Number* spare, int64_t n, int sorted_bits)
         return
     cdef Number low, high
     find_bounds(numbers, n, &low, &high)
+    if numbers[0] == high and numbers[n - 1] == low and reverse_if_falling(numbers, n):
+        return
     low = low >> sorted_bits << sorted_bits
     cdef int top = max(bit_length(high - low), sorted_bits + 1)
     cdef int bits = min(top - sorted_bits, bit_length(n) + EXTRA_BITS, 2 * MAX_DIGIT_BITS)
@@ -62,6 +64,16 @@ cdef wide find_fall(const Number* numbers, int64_t n, int64_t* place) noexcept n
     while i < n and numbers[i - 1] <= numbers[i]:
         i += 1
     place[0] = i
+
+
+cdef bint reverse_if_falling(Number* numbers, int64_t n) noexcept nogil:
+    cdef int64_t i
+    for i in range(1, n):
+        if numbers[i - 1] < numbers[i]:
+            return False
+    for i in range(n // 2):
+        numbers[i], numbers[n - 1 - i] = numbers[n - 1 - i], numbers[i]
+    return True
 
 
 cdef inline void insertion_sort(Number* numbers, int64_t n) noexcept nogil:

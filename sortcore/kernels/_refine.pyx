@@ -5,8 +5,8 @@ from cpython.mem cimport PyMem_RawFree, PyMem_RawMalloc
 from libc.string cimport memcpy
 
 from sortcore.kernels._radix cimport radix_sort
-from sortcore.keys._encoder cimport END, Batch, next_depth
-from sortcore.keys._machine cimport bit_length, writable
+from sortcore.keys._encoder cimport END, Batch, is_last_word, next_depth
+from sortcore.keys._machine cimport bit_length, wide, writable
 from sortcore.keys._values cimport BATCH
 
 cdef enum:
@@ -87,7 +87,13 @@ cdef inline void sort_run(Refiner refiner, Run run, uint64_t* words, int64_t* ro
     """Sort a run by its words, and add the rows that are still tied as deeper runs."""
     cdef int64_t stop, start = 0, n = run.stop - run.start
     cdef Depth depth
-    sort_by_word(refiner, words, rows + run.start, n)
+    cdef bint is_last = is_last_word(refiner.encoder.layout, run.depth)
+    if n <= INSERTION_LIMIT:
+        insertion_sort(words, rows + run.start, n)
+    else:
+        sort_by_word(refiner, words, rows + run.start, n, not is_last)
+    if is_last:
+        return
     while start < n - 1:
         stop = start + 1
         while stop < n and words[stop] == words[start]:
@@ -99,11 +105,10 @@ cdef inline void sort_run(Refiner refiner, Run run, uint64_t* words, int64_t* ro
         start = stop
 
 
-cdef void sort_by_word(Refiner refiner, uint64_t* words, int64_t* rows, int64_t n) noexcept nogil:
-    """Sort words stably, and their rows with them."""
-    if n <= INSERTION_LIMIT:
-        insertion_sort(words, rows, n)
-        return
+cdef wide sort_by_word(
+    Refiner refiner, uint64_t* words, int64_t* rows, int64_t n, bint needs_words
+) noexcept nogil:
+    """Sort rows stably by their words, and if the caller needs them, the words too."""
     cdef uint64_t low = words[0], high = words[0]
     cdef int64_t i
     for i in range(n):
@@ -117,7 +122,8 @@ cdef void sort_by_word(Refiner refiner, uint64_t* words, int64_t* rows, int64_t 
     for i in range(n):
         tags[i] = (words[i] - low) >> dropped << position_bits | <uint64_t>i
     radix_sort(tags, refiner.spare, n, position_bits)
-    permute(words, tags, n, position_bits, refiner.spare)
+    if needs_words or dropped:
+        permute(words, tags, n, position_bits, refiner.spare)
     permute(<uint64_t*>rows, tags, n, position_bits, refiner.spare)
     if dropped:
         sort_dropped_bits(refiner, words, rows, n, low, dropped)
@@ -139,7 +145,7 @@ cdef void sort_dropped_bits(
             start -= 1
         while stop < n and (words[stop] - low) >> dropped == kept:
             stop += 1
-        sort_by_word(refiner, words + start, rows + start, stop - start)
+        sort_by_word(refiner, words + start, rows + start, stop - start, True)
         i = stop + 1
 
 

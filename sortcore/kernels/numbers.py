@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sortcore.kernels._numbers import WordCoder
-from sortcore.kernels.order import runs_of
+from sortcore.kernels.tasks import runs_of, share
 from sortcore.sampling import sample_positions
 from sortcore.workers import Workers
 
@@ -43,11 +43,13 @@ def word_coder(dtype: np.dtype[Any], descending: bool) -> WordCoder:
 
 
 def choose_grid(numbers: Numbers, coder: WordCoder) -> Grid | None:
-    """Return the coarsest grid that spreads a sample well, or None if most of it stays crowded."""
+    """Return the coarsest grid that spreads a sample well, or None if it repeats or stays crowded."""
     n_buckets = min(max(numbers.nbytes // BUCKET_BYTES, 16), MAX_BUCKETS)
     words = numbers[sample_positions(len(numbers), SAMPLES_PER_BUCKET * n_buckets)]
     coder.encode(words, words)
     words.sort()
+    if 4 * np.count_nonzero(words[1:] == words[:-1]) > len(words):
+        return None
     low, high = int(words[0]), int(words[-1])
     span_bits = (high - low).bit_length()
     # Samples this far apart share a cell only if it holds over two buckets' worth.
@@ -74,12 +76,12 @@ def sort_on_grid(numbers: Numbers, coder: WordCoder, grid: Grid, workers: Worker
     spans = [slice(start, start + step) for start in range(0, len(numbers), step)]
     counts = np.zeros((len(spans), grid.n_buckets), np.int64)
     tasks = range(len(spans))
-    workers.run(lambda i: coder.count(numbers[spans[i]], grid, counts[i], result[spans[i]]), tasks)
+    share(workers, lambda i: coder.count(numbers[spans[i]], grid, counts[i], result[spans[i]]), tasks)
 
     sizes = counts.sum(axis=0)
     starts = np.concatenate([[0], np.cumsum(sizes)])
     places = starts[:-1] + np.cumsum(counts, axis=0) - counts
-    workers.run(lambda i: coder.scatter(numbers[spans[i]], grid, places[i], result), tasks)
+    share(workers, lambda i: coder.scatter(numbers[spans[i]], grid, places[i], result), tasks)
 
     limit = OVERSIZE * len(numbers) // grid.n_buckets
 
@@ -93,5 +95,5 @@ def sort_on_grid(numbers: Numbers, coder: WordCoder, grid: Grid, workers: Worker
             coder.decode(result[edges[0] : edges[1]])
 
     target = min(len(numbers) // (8 * workers.threads), MAX_TASK_ROWS)
-    workers.run(sort_buckets, runs_of(sizes.tolist(), target, alone_above=limit))
+    share(workers, sort_buckets, runs_of(sizes.tolist(), target, alone_above=limit))
     return result

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import accumulate, chain
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from sortcore.buffers import allocate
 from sortcore.kernels._buckets import Buckets
 from sortcore.kernels._refine import sort_rows
 from sortcore.kernels._split import Split
+from sortcore.kernels.tasks import runs_of, share
 from sortcore.keys import Keys
 from sortcore.keys._encoder import Encoder
 from sortcore.workers import Workers
@@ -55,20 +57,13 @@ def sorted_order(keys: Keys, workers: Workers) -> Rows:
 
 
 def visit_stretches(keys: Keys, workers: Workers, visit: Callable[[Stretch, slice], None]) -> None:
-    """Call `visit` in the workers with each stretch of the order, and the places that it covers."""
-
-    def placed() -> Iterator[Callable[[], None]]:
-        start = 0
-        for stretch in _stretches(keys, workers, task_rows(len(keys), workers)):
-            yield partial(visit, stretch, slice(start, start + stretch.size))
-            start += stretch.size
-
-    if workers.threads == 1 or len(keys) <= SMALL_ROWS:
-        for task in placed():
-            task()
-    else:
-        for _ in workers.stream(lambda task: task(), placed(), ahead=4 * workers.threads):
-            pass
+    """Call `visit`, in parallel, with each stretch of the order, and the places that it covers."""
+    start = 0
+    for stretches in _plan(keys, workers, task_rows(len(keys), workers)):
+        edges = list(accumulate((stretch.size for stretch in stretches), initial=start))
+        places = map(slice, edges, edges[1:])
+        share(workers, lambda task: visit(*task), zip(stretches, places, strict=True))
+        start = edges[-1]
 
 
 def sorted_blocks(
@@ -81,12 +76,12 @@ def sorted_blocks(
 ) -> Iterator[Rows]:
     """Yield `sorted_order` in blocks of `block_rows` (the last may be short), sorting on the way.
 
-    A worker calls `load(start, stop)` just before it first reads those rows. `sample` holds a few
+    A thread calls `load(start, stop)` just before it first reads those rows. `sample` holds a few
     thousand keys of the same data, so that no row is read earlier.
     """
     # Those sorted ahead of the caller add under a byte to each row's memory.
     stretch_rows = min(max(len(keys) // (16 * (workers.threads + 1)), BUCKET_ROWS), MAX_TASK_ROWS)
-    stretches = _stretches(keys, workers, stretch_rows, sample, load)
+    stretches = chain.from_iterable(_plan(keys, workers, stretch_rows, sample, load))
     held: list[Rows] = []
     missing = block_rows
     for rows in workers.stream(Stretch.rows, stretches):
@@ -105,17 +100,18 @@ def task_rows(n_rows: int, workers: Workers) -> int:
     return min(max(n_rows // (8 * workers.threads), BUCKET_ROWS), MAX_TASK_ROWS)
 
 
-def _stretches(
+def _plan(
     keys: Keys,
     workers: Workers,
     stretch_rows: int,
     sample: Keys | None = None,
     load: Load | None = None,
-) -> Iterator[Stretch]:
+) -> Iterator[list[Stretch]]:
+    """Yield the stretches in order, in lists: between two lists, it needs the workers itself."""
     n_rows = len(keys)
     if n_rows <= SMALL_ROWS:
         if n_rows:
-            yield Stretch(n_rows, partial(_sort_small, keys.encoder, load))
+            yield [Stretch(n_rows, partial(_sort_small, keys.encoder, load))]
         return
     if sample is None or not len(sample):
         sample = keys
@@ -135,29 +131,33 @@ def _sort_small(encoder: Encoder, load: Load | None, order: Rows) -> None:
 
 def _split_and_sort(
     split: Split, workers: Workers, stretch_rows: int, load: Load | None = None
-) -> Iterator[Stretch]:
+) -> Iterator[list[Stretch]]:
     def split_windows(windows: range) -> None:
         if load:
             load(int(split.starts[windows[0]]), int(split.stops[windows[-1]]))
         split.split_windows(windows.start, windows.stop)
 
     lengths = (split.stops - split.starts).tolist()
-    workers.run(split_windows, runs_of(lengths, task_rows(sum(lengths), workers)))
+    share(workers, split_windows, runs_of(lengths, task_rows(sum(lengths), workers)))
 
     # A thread's scratch space for the largest bucket adds at most a byte to each row's memory.
     limit = max(SMALL_ROWS, min(split.buckets.encoder.n_rows // (40 * workers.threads), 1 << 24))
     sizes = split.bucket_sizes().tolist()
+    ready: list[Stretch] = []
     for buckets in runs_of(sizes, stretch_rows, alone_above=limit):
         first, chosen = buckets.start, sizes[buckets.start : buckets.stop]
         if chosen[0] <= limit:
-            yield Stretch(sum(chosen), partial(split.sort_buckets, first, chosen))
+            ready.append(Stretch(sum(chosen), partial(split.sort_buckets, first, chosen)))
         elif split.buckets.is_one_key(first):
             lengths = _segments(split, first)[1].tolist()
             for windows in runs_of(lengths, stretch_rows):
                 copy = partial(split.copy_rows, first, windows.start, windows.stop)
-                yield Stretch(sum(lengths[windows.start : windows.stop]), copy)
+                ready.append(Stretch(sum(lengths[windows.start : windows.stop]), copy))
         else:
+            yield ready
+            ready = []
             yield from _split_and_sort(_split_again(split, first), workers, stretch_rows)
+    yield ready
 
 
 def _split_again(split: Split, bucket: int) -> Split:
@@ -207,19 +207,3 @@ def _segments(split: Split, bucket: int) -> tuple[Rows, Rows]:
     """Return the start and the length of a bucket's tags in each window."""
     first, stop = split.offsets[:, bucket : bucket + 2].astype(np.int64).T
     return split.starts + first, stop - first
-
-
-def runs_of(sizes: list[int], target: int, alone_above: float = np.inf) -> Iterator[range]:
-    """Group neighbours until their sizes add up to `target`. Groups of size 0 are left out."""
-    start = total = 0
-    for index, size in enumerate(sizes):
-        if size > alone_above:
-            if total:
-                yield range(start, index)
-            start, total = index, 0
-        total += size
-        if total >= target or size > alone_above:
-            yield range(start, index + 1)
-            start, total = index + 1, 0
-    if total:
-        yield range(start, len(sizes))

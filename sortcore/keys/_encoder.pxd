@@ -82,3 +82,8 @@ cdef inline Depth next_depth(Layout layout, Depth depth, uint64_t word) noexcept
     if layout.words[number].is_text and <uint8_t>word == layout.words[number].goes_on:
         return depth + TEXT_BYTES
     return (number + 1) << TEXT_OFFSET_BITS if number + 1 < layout.n_words else END
+
+
+cdef inline bint is_last_word(Layout layout, Depth depth) noexcept nogil:
+    """Return whether every key ends at `depth`, whatever its word there."""
+    return depth >> TEXT_OFFSET_BITS == layout.n_words - 1 and not word_at(layout, depth).is_text
