@@ -10,7 +10,9 @@ from sortcore.keys._machine cimport bit_length, wide, writable
 from sortcore.keys._values cimport BATCH
 
 cdef enum:
-    INSERTION_LIMIT = 20
+    INSERTION_LIMIT = 4
+    RANKING_LIMIT = 64
+    LANES = 8  # Words in the widest vector.
     SHORT_RUN = BATCH // 4  # These share a batch, so that their cache misses overlap.
 
 
@@ -90,6 +92,8 @@ cdef inline void sort_run(Refiner refiner, Run run, uint64_t* words, int64_t* ro
     cdef bint is_last = is_last_word(refiner.encoder.layout, run.depth)
     if n <= INSERTION_LIMIT:
         insertion_sort(words, rows + run.start, n)
+    elif n <= RANKING_LIMIT:
+        sort_by_rank(words, rows + run.start, n)
     else:
         sort_by_word(refiner, words, rows + run.start, n, not is_last)
     if is_last:
@@ -157,6 +161,27 @@ cdef inline void permute(
     for i in range(n):
         spare[i] = items[tags[i] & mask]
     memcpy(items, spare, n * sizeof(uint64_t))
+
+
+cdef wide sort_by_rank(uint64_t* words, int64_t* rows, int64_t n) noexcept nogil:
+    """Count the words that go before each word: n^2 comparisons, but in vectors and branchless."""
+    cdef uint64_t old_words[RANKING_LIMIT]
+    cdef int64_t old_rows[RANKING_LIMIT]
+    cdef int64_t ranks[RANKING_LIMIT]
+    cdef int64_t i, j, n_lanes = (n + LANES - 1) // LANES * LANES
+    cdef uint64_t word, differences = 0
+    for i in range(n):
+        differences |= words[i] ^ words[0]
+    if not differences:
+        return
+    for i in range(n_lanes):
+        old_words[i], old_rows[i], ranks[i] = words[min(i, n - 1)], rows[min(i, n - 1)], 0
+    for j in range(n):
+        word = old_words[j]
+        for i in range(n_lanes):
+            ranks[i] += (word < old_words[i]) | ((word == old_words[i]) & (j < i))
+    for i in range(n):
+        words[ranks[i]], rows[ranks[i]] = old_words[i], old_rows[i]
 
 
 cdef inline void insertion_sort(uint64_t* words, int64_t* rows, int64_t n) noexcept nogil:

@@ -7,7 +7,7 @@ cimport cython
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from libc.string cimport memset
 
-from sortcore.keys._machine cimport load64, load_bytes, prefetch, swap_bytes, wide
+from sortcore.keys._machine cimport load64, load_bytes, prefetch_key, swap_bytes, wide
 from sortcore.keys._values cimport Coming, Located, Values
 
 
@@ -194,7 +194,7 @@ cdef wide encode_fixed(
     cdef int i
     if not consecutive:
         for i in range(n):
-            prefetch(addresses[i], piece.offset)
+            prefetch_key(addresses[i], piece.offset)
     # Constant lengths turn the usual loads into one instruction.
     if piece.bits == 64:
         load_all(addresses, n, piece.offset, 8, piece.big_endian, flip, bits)
@@ -250,7 +250,7 @@ cdef wide encode_text(
     cdef int i
     if not consecutive:
         for i in range(n):
-            prefetch(found.addresses[i], depths[i] & offset_mask)
+            prefetch_key(found.addresses[i], depths[i] & offset_mask)
     for i in range(n):
         offset = min(depths[i] & offset_mask, found.lengths[i])
         remaining = min(found.lengths[i] - offset, TEXT_BYTES + 1)

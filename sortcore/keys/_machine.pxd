@@ -22,6 +22,12 @@ cdef extern from "machine.h" nogil:
     uint64_t swap_bytes "__builtin_bswap64"(uint64_t value)
 
 
+cdef inline void prefetch_key(const void* address, int64_t distance) noexcept nogil:
+    """Fetch 12 bytes. One row in a few straddles two lines, and would stall all those after it."""
+    prefetch(address, distance)
+    prefetch(address, distance + 11)
+
+
 cdef inline uint64_t load_bytes(const uint8_t* address, int64_t n_bytes) noexcept nogil:
     """Read a little-endian number of 0 to 8 bytes, and not a byte more."""
     if n_bytes == 8:

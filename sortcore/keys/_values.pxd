@@ -1,6 +1,6 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
-from sortcore.keys._machine cimport prefetch
+from sortcore.keys._machine cimport prefetch_key
 
 
 cdef enum:
@@ -59,6 +59,5 @@ cdef class Values:
 
 
 cdef inline void prefetch_next(Coming* coming) noexcept nogil:
-    prefetch(coming.address, coming.distance)
-    prefetch(coming.address, coming.distance + 11)  # A key may straddle two lines.
+    prefetch_key(coming.address, coming.distance)
     coming.distance += coming.stride

@@ -5,7 +5,7 @@ from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from libc.stdint cimport uint64_t, uintptr_t
 
-from sortcore.keys._machine cimport bit_length, load32, load64, load_bytes, prefetch, wide
+from sortcore.keys._machine cimport bit_length, load32, load64, load_bytes, prefetch_key, wide
 
 from sortcore.errors import SortError
 
@@ -189,7 +189,7 @@ cdef void follow_offsets(const Chunk** chunks, int n, bint large, Located* found
     cdef int64_t start, stop
     cdef int i
     for i in range(n):
-        prefetch(found.addresses[i], 0)
+        prefetch_key(found.addresses[i], 0)
     for i in range(n):
         item = found.addresses[i]
         start = load64(item) if large else load32(item)
@@ -205,7 +205,7 @@ cdef void follow_views(const Chunk** chunks, int n, bint has_nulls, Located* fou
     cdef const uint64_t* buffer
     cdef int i
     for i in range(n):
-        prefetch(found.addresses[i], 0)
+        prefetch_key(found.addresses[i], 0)
     for i in range(n):
         view = found.addresses[i]
         found.lengths[i] = 0 if has_nulls and found.nulls[i] else load32(view)
