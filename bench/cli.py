@@ -94,7 +94,12 @@ def _run_command() -> None:
         app.command(name, **getattr(command, "settings", {}))(command)
     gc.freeze()
     gc.enable()
-    app(prog_name="graysort")
+    try:
+        app(prog_name="graysort")
+    except SystemExit as stop:
+        if isinstance(stop.__context__, BrokenPipeError):  # Typer would call this a failure.
+            raise stop.__context__ from None
+        raise
 
 
 def import_numpy_without_threads() -> None:
