@@ -19,6 +19,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int)
     parser.add_argument("--scratch", metavar="DIR")
     options = vars(parser.parse_args())
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # As graysort does: it starts faster.
     name = options.pop("peer")
     job = PeerJob(**options)
     try:

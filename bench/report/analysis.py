@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from sortbench.report.record import Profile, Report, Series, Task
 
-START_UP = "start-up"
 _BUSY = 0.6  # A resource that is used less than this did not hold the sort back.
 
 
@@ -38,13 +37,15 @@ def tasks_by(profile: Profile, label: Callable[[Task], str]) -> dict[str, list[T
 
 def phases(profile: Profile) -> list[Phase]:
     """Return the phases, with the time before the first task and after the last."""
-    first = min((task.start for task in profile.tasks), default=profile.seconds)
+    # A cluster's workers start after the driver has sampled, so start-up surrounds the sampling.
+    first = min((t.start for t in profile.tasks if t.phase != "sample"), default=profile.seconds)
     last = max((task.end for task in profile.tasks), default=profile.seconds)
     work = [
         Phase(name, sum(end - start for start, end in spans(tasks)), sum(t.bytes for t in tasks))
         for name, tasks in tasks_by(profile, lambda task: task.phase).items()
     ]
-    return [Phase(START_UP, first, 0), *work, Phase("exit", profile.seconds - last, 0)]
+    start_up = max(first - sum(phase.seconds for phase in work if phase.name == "sample"), 0)
+    return [Phase("start-up", start_up, 0), *work, Phase("exit", profile.seconds - last, 0)]
 
 
 def spans(tasks: list[Task], gap: float = 0.0) -> list[tuple[float, float]]:
@@ -124,7 +125,7 @@ def bottleneck(report: Report) -> str:
     if overhead > 0.05:  # Starting and exiting use one core and no disk, which blurs both shares.
         when = f"outside start-up and exit ({overhead:.0%} of the time), "
         disk /= 1 - overhead
-        cpu = max(cpu - overhead / report.n_cores, 0) / (1 - overhead)
+        cpu = min(max(cpu - overhead / report.n_cores, 0) / (1 - overhead), 1)
     figures = (
         f"{when}the sort ran at {disk:.0%} of the storage's limit and used {cpu:.0%} of the CPU"
     )

@@ -1,12 +1,14 @@
 """The nodes of a run, and what must be done on every one of them."""
 
 import os
+from collections import Counter
 from dataclasses import replace
 from functools import partial
 
 from sortbench.report.record import Disk
 from sortbench.run import machine, storage
 from sortcore.shuffle.engine import Engine
+from sortcore.workspace import default_memory
 
 
 class Cluster:
@@ -14,6 +16,11 @@ class Cluster:
         self._engine = engine
         found = engine.on_every_node(machine.describe_node)
         self.nodes = [replace(node, name=name) for name, node in sorted(found.items())]
+
+    def default_memory(self) -> int:
+        """Return the memory limit of each node, where the user gave none."""
+        most_on_a_host = max(Counter(node.host for node in self.nodes).values())
+        return min(self._engine.on_every_node(default_memory).values()) // most_on_a_host
 
     def evict(self, paths: list[str]) -> float | None:
         """Empty every node's cache of the files. Return the largest share that one of them kept."""

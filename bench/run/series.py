@@ -96,7 +96,11 @@ class Timer:
             peak_scratch_bytes=stats["peak_scratch_bytes"],
             retries=stats["counters"].get("retries", 0),
         )
-        return run, _profile(stats, timing)
+        profile = _profile(stats, timing)
+        if self._settings.engine == "ray":  # Its plan has only what the object store leaves.
+            limit = self._settings.memory or self._cluster.default_memory()
+            profile = replace(profile, memory_limit=limit)
+        return run, profile
 
     def _time_peer(self, contestant: Contestant, peer: Peer, source: Source, ours: Profile) -> Peer:
         """Return `peer` with one more run, under the limits that graysort had."""

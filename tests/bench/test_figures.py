@@ -65,6 +65,11 @@ def test_overlapping_tasks_count_once():
     ]
 
 
+def test_start_up_lasts_until_data_moves():
+    tasks = [Task("sample", "driver", 1, 2, 5), Task("read", "a", 4, 9, 5)]
+    assert analysis.phases(make_series(tasks=tasks).profile)[0].seconds == 3
+
+
 def test_the_storage_limit_counts_scratch_where_it_lies():
     tasks = [Task("spill", "a", 1, 2, 10**9)]
     shared = replace(DISK, roles=["input", "output", "scratch"])
