@@ -99,7 +99,13 @@ def storage_share(series: Series) -> float | None:
     for disk in series.disks:
         if not disk.read_rate:
             return None
-        per_read, per_write = 1 / disk.read_rate, 1 / disk.write_rate if disk.write_rate else 0
+        read_rate, write_rate = disk.read_rate, disk.write_rate
+        # A probe that was unlucky must not flatter: the limit is at least what the sort got.
+        if "input" in disk.roles and not series.was_cached:
+            read_rate = max(read_rate, _sustained_rate(series.profile, "read"))
+        if "output" in disk.roles:
+            write_rate = max(write_rate or 0, _sustained_rate(series.profile, "write", "sync"))
+        per_read, per_write = 1 / read_rate, 1 / write_rate if write_rate else 0
         seconds = series.bytes * per_read if "input" in disk.roles else 0
         seconds += series.bytes * per_write if "output" in disk.roles else 0
         read_then_write += seconds
@@ -133,6 +139,13 @@ def bottleneck(report: Report) -> str:
     if max(disk, cpu) < _BUSY:
         return f"Neither disk nor CPU was kept busy, though the {nearer} came nearer: {figures}."
     return f"The {nearer} was the bottleneck: {figures}."
+
+
+def _sustained_rate(profile: Profile, *names: str) -> float:
+    """Return the bytes of these phases over the time from their first task to their last."""
+    tasks = [task for task in profile.tasks if task.phase in names]
+    seconds = max(task.end for task in tasks) - min(task.start for task in tasks) if tasks else 0
+    return sum(task.bytes for task in tasks) / seconds if seconds > 0 else 0.0
 
 
 def _phase_bytes(tasks: list[Task], phase: str) -> int:
