@@ -1,0 +1,59 @@
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+from gensort_cases import sorted_by_key
+from programs import run
+
+import gensort
+import sortcore
+import valsort
+
+
+@pytest.mark.parametrize(("memory", "parts"), [(None, None), ("8MB", 3)])
+def test_sorting_from_s3_to_s3(s3, tmp_path, memory, parts):
+    source, out = s3.url(f"in-{parts}"), s3.url(f"out-{parts}")
+    gensort.generate_file(source, 120_000, mode="skewed", parts=2)
+    sortcore.sort_file(source, out, parts=parts, memory=memory, scratch=tmp_path)
+    files = s3.contents(f"out-{parts}")
+    assert list(files) == ["_SUCCESS", *(f"part-0000{part}" for part in range(parts or 1))]
+    expected = sorted_by_key(gensort.generate(120_000, mode="skewed"))
+    assert b"".join(files.values()) == expected.tobytes()
+    assert valsort.validate(out, input=source).is_valid
+
+
+def test_the_three_jobs_show_no_credentials(s3, tmp_path):
+    generated, out, report = (s3.url(f"jobs/{name}") for name in ("in", "out", "report"))
+    steps = [
+        (0, "teragen", "-Dmapred.map.tasks=2", "1k", generated),
+        (0, "terasort", "-Dmapred.reduce.tasks=2", generated, out, "--stats", "stats"),
+        (0, "teravalidate", s3.url("jobs/out/part-r-0000{0,1}"), report),
+        (1, "teravalidate", generated, s3.url("jobs/unsorted")),
+        (255, "terasort", generated, out),
+        (1, "sort", generated, "-o", s3.url("jobs/in/inside")),
+        (1, "validate", generated),
+        (2, "gen", "1kB", generated, out),
+    ]
+    for status, *arguments in steps:
+        result = run("graysort", *arguments, cwd=tmp_path)
+        assert result.returncode == status, result.stderr
+        assert "dummy" not in result.stdout + result.stderr
+    assert "dummy" not in (tmp_path / "stats").read_text()
+    assert os.listdir(tmp_path) == ["stats"]
+    assert list(s3.contents("jobs/out")) == ["_SUCCESS", "_partition.lst", "part-r-00000", "part-r-00001"]
+    assert s3.contents("jobs/report")["part-r-00000"] == b"checksum\t1f9ffe645ec\n"
+
+
+def test_a_signal_during_an_upload_leaves_nothing(s3):
+    words = ["-m", "sortbench", "gen", "20GB", s3.url("stopped"), "--parts", "1000"]
+    with subprocess.Popen([sys.executable, *words], stderr=subprocess.PIPE) as process:
+        try:
+            while "part-00000" not in s3.contents("stopped") and process.poll() is None:
+                time.sleep(0.05)
+        finally:
+            process.send_signal(signal.SIGTERM)
+        assert (process.wait(), process.stderr.read()) == (128 + signal.SIGTERM, b"")
+    assert s3.contents("stopped") == {}
