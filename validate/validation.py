@@ -1,7 +1,7 @@
 """Checks that rows are in order, and that they are the rows that a sort was given."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Unpack
 
@@ -10,7 +10,8 @@ import numpy as np
 from sortcore.allocation import thread_count
 from sortcore.buffers import Bytes
 from sortcore.errors import SortError
-from sortcore.formats import FormatOptions, open_format
+from sortcore.formats import CONVERTIBLE, FormatOptions, choose_format, open_format
+from sortcore.formats.options import refuse_misplaced
 from sortcore.formats.record_layout import RecordLayout
 from sortcore.formats.records import Records
 from sortcore.rows import Format
@@ -39,6 +40,7 @@ class Validation(Summary):
     files: list[tuple[str, Summary]] = field(default_factory=list, repr=False, compare=False)
     input: Summary | None = None  # Its count and checksum.
     expected_checksum: int | None = None
+    expects_unique: bool = False
 
     @property
     def first_unordered_place(self) -> Place | None:
@@ -70,6 +72,8 @@ class Validation(Summary):
             problems.append(f"The checksum differs from the input's, {self.input.checksum:x}.")
         if self.expected_checksum not in (None, self.checksum):
             problems.append(f"The checksum differs from the expected {self.expected_checksum:x}.")
+        if self.expects_unique and self.duplicate_keys:
+            problems.append(f"Records that repeat a key: {self.duplicate_keys}.")
         return problems
 
     @property
@@ -88,7 +92,7 @@ def validate(
     progress: Progress | None = None,
     **options: Unpack[FormatOptions],
 ) -> Validation:
-    """Count rows, sum their CRCs and check their order, within files and across them.
+    """Count rows, sum their checksums and check their order, within files and across them.
 
     Wrong data raises nothing: see the result's `is_sorted`, `is_valid` and `problems`.
 
@@ -103,16 +107,39 @@ def validate(
     # Both are found first, so that a wrong name does not wait for a long scan.
     rows, original = _find(data), None if input is None else _find(input)
 
+    if options.get("unique") and original is not None:
+        raise SortError("--unique drops rows, so they cannot be compared with --input. Give one.")
+
     def scan(given: Bytes | Sequence[Input], checks_order: bool) -> Validation:
         if isinstance(given, np.ndarray):
             return _validate_array(given, options, threads, checks_order)
-        with Workspace(limits, Timeline(progress)) as workspace:
-            file_format = open_format(given, None, workspace, options)
-            return validate_inputs(given, file_format, engine, workspace, checks_order=checks_order)
+        file_format = format_of(given)
+        return validate_inputs(given, file_format, engine, workspace, checks_order=checks_order)
 
-    result = scan(rows, checks_order=True)
-    totals = None if original is None else scan(original, checks_order=False)
-    return replace(result, input=totals, expected_checksum=expected)
+    with Workspace(limits, Timeline(progress)) as workspace:
+        format_of = _formats(original, workspace, options)
+        result = scan(rows, checks_order=True)
+        totals = None if original is None else scan(original, checks_order=False)
+    is_unique = bool(options.get("unique"))
+    return replace(result, input=totals, expected_checksum=expected, expects_unique=is_unique)
+
+
+def _formats(
+    original: Bytes | Sequence[Input] | None, workspace: Workspace, options: FormatOptions
+) -> Callable[[Sequence[Input]], Format[Any]]:
+    """Read a result as its input was read, because the input decided the types of the keys."""
+    if original is None or isinstance(original, np.ndarray):
+        return lambda given: open_format(given, None, workspace, options)
+    name, shared = (
+        choose_format(original, None, options),
+        open_format(original, None, workspace, options),
+    )
+
+    def format_of(given: Sequence[Input]) -> Format[Any]:
+        is_converted = {name, choose_format(given, None, options)} == CONVERTIBLE
+        return open_format(given, None, workspace, options) if is_converted else shared
+
+    return format_of
 
 
 def validate_inputs(
@@ -123,9 +150,15 @@ def validate_inputs(
     *,
     checks_order: bool = True,
 ) -> Validation:
-    summarizer = Summarizer(file_format.rows, sum_crcs, checks_order)
     sources = [file_format.source([given]) for given in inputs]
-    summaries = summarize_sources(sources, summarizer, engine, workspace)
+    if isinstance(file_format, Records):
+        summarizer = Summarizer(file_format.rows, sum_crcs, checks_order)
+        summaries = summarize_sources(sources, summarizer, engine, workspace)
+    else:
+        from valsort import tables
+
+        summarizer = tables.summarizer_for(file_format.rows, checks_order)
+        summaries = tables.summarize_tables(sources, summarizer, engine, workspace)
     for given in inputs:
         given.check_unchanged()
     files = [(given.name, summary) for given, summary in zip(inputs, summaries, strict=True)]
@@ -135,8 +168,7 @@ def validate_inputs(
 def _validate_array(
     records: Bytes, options: FormatOptions, threads: int | None, checks_order: bool
 ) -> Validation:
-    if unknown := options.keys() - FormatOptions.__annotations__.keys():
-        raise TypeError(f"Unknown options: {', '.join(sorted(unknown))}.")
+    refuse_misplaced(options, "records")
     size = options.get("record_size") or records.shape[-1] if records.ndim else 0
     if records.dtype != np.uint8 or records.shape[1:] != (size,):
         raise SortError(

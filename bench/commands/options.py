@@ -36,23 +36,7 @@ Scratch = Annotated[
         "Default: beside the output.",
     ),
 ]
-RecordSize = Annotated[
-    int | None,
-    Option(metavar="N", help="Bytes in a fixed-size record. Default: 100."),
-]
-Key = Annotated[
-    list[str] | None,
-    Option(
-        metavar="OFFSET:LENGTH[:TYPE][:desc]",
-        help="A key of a record; repeat it for more. TYPE is bytes, or uint, int or float, which "
-        "are little-endian unless they end in be (intbe). Default: 0:10.",
-    ),
-]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no progress and no summary.")]
-Format = Annotated[
-    str | None,
-    Option("--format", metavar="FORMAT", help="records. Stating it allows records that are text."),
-]
 Stats = Annotated[
     Path | None,
     Option(metavar="FILE", help="Save the plan, the counters and the time of each task as JSON."),

@@ -3,32 +3,32 @@
 import sys
 import time
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import fields
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Unpack
 
 from typer import Option
 
 from sortbench.commands import options
+from sortbench.commands.format_options import with_format_options
 from sortbench.progress import show_progress
 from sortcore.files import merge_files, plan_sort, sort_file
 from sortcore.formats import FormatOptions
+from sortcore.formats.options import DROPPED
 from sortcore.shuffle.result import SortResult
 from sortcore.sizes import format_size
-from sortcore.storage.inputs import find_inputs
+from sortcore.storage.inputs import find_inputs, total_size
 from sortcore.timeline import Progress
 from sortjobs.engines import open_engine
 
 _PHASE_LABELS = {"read": "Reading", "write": "Writing"}
 
 
+@with_format_options
 def sort(
     inputs: options.Inputs,
     output: options.Output,
     parts: options.Parts = None,
-    file_format: options.Format = None,
-    record_size: options.RecordSize = None,
-    key: options.Key = None,
     memory: options.Memory = None,
     threads: options.Threads = None,
     scratch: options.Scratch = None,
@@ -39,12 +39,12 @@ def sort(
     ] = False,
     stats: options.Stats = None,
     quiet: options.Quiet = False,
+    **layout: Unpack[FormatOptions],
 ) -> None:
     """Sort files of any size. Equal keys keep their order.
 
     The output appears whole and synced, or not at all. A single input may be its own output.
     """
-    layout = FormatOptions(format=file_format, record_size=record_size, key=key)
     if explain:
         print(plan_sort(inputs, memory=memory, threads=threads, **layout).describe())
         return
@@ -68,21 +68,19 @@ def sort(
         )
 
 
+@with_format_options
 def merge(
     inputs: options.Inputs,
     output: options.Output,
     parts: options.Parts = None,
-    file_format: options.Format = None,
-    record_size: options.RecordSize = None,
-    key: options.Key = None,
     memory: options.Memory = None,
     threads: options.Threads = None,
     scratch: options.Scratch = None,
     stats: options.Stats = None,
     quiet: options.Quiet = False,
+    **layout: Unpack[FormatOptions],
 ) -> None:
     """Merge files that are each sorted. Equal keys keep the order of the inputs."""
-    layout = FormatOptions(format=file_format, record_size=record_size, key=key)
     run_and_summarise(
         "Merged",
         lambda progress: merge_files(
@@ -109,12 +107,15 @@ def run_and_summarise(
     quiet: bool,
 ) -> None:
     start = time.perf_counter()
-    with show_progress(None if quiet else _total_bytes(inputs), _PHASE_LABELS, quiet=quiet) as bars:
+    n_bytes = None if quiet else total_size(find_inputs(inputs))
+    with show_progress(n_bytes, _PHASE_LABELS, quiet=quiet) as bars:
         result = run(bars)
     seconds = time.perf_counter() - start
     if stats:
         save_stats(result, stats)
     if not quiet:
+        if DROPPED in result.counters:
+            print(f"Dropped {result.counters[DROPPED]:,} rows with repeated keys.", file=sys.stderr)
         print(
             f"{verb} {result.rows:,} rows ({format_size(result.bytes)}) in {seconds:.2f} s: "
             f"{format_size(result.bytes / seconds)}/s, not validated. Plan: {result.plan.kind}.",
@@ -125,9 +126,7 @@ def run_and_summarise(
 def save_stats(result: SortResult, path: Path) -> None:
     import json
 
-    path.write_text(json.dumps(asdict(result)))
+    def members(item: Any) -> dict[str, Any]:  # `asdict` would copy every task first.
+        return {field.name: getattr(item, field.name) for field in fields(item)}
 
-
-def _total_bytes(inputs: list[str]) -> int | None:
-    sizes = [given.size for given in find_inputs(inputs)]
-    return None if None in sizes else sum(filter(None, sizes))
+    path.write_text(json.dumps(result, default=members))

@@ -1,18 +1,20 @@
 """`graysort validate`."""
 
 import sys
-from typing import Annotated
+from typing import Annotated, Unpack
 
 from typer import Argument, Option
 
 import valsort
 from sortbench.commands import options
+from sortbench.commands.format_options import with_format_options
 from sortbench.progress import show_progress
 from sortcore.formats import FormatOptions
 from sortcore.storage.inputs import find_inputs, total_size
 from sortjobs.engines import open_engine
 
 
+@with_format_options
 def validate(
     paths: Annotated[
         list[str],
@@ -29,20 +31,17 @@ def validate(
     checksum: Annotated[
         str | None, Option(metavar="HEX", help="The expected checksum, as gen prints it.")
     ] = None,
-    file_format: options.Format = None,
-    record_size: options.RecordSize = None,
-    key: options.Key = None,
     memory: options.Memory = None,
     threads: options.Threads = None,
     engine: options.EngineName = None,
     address: options.Address = None,
     quiet: Annotated[bool, Option("--quiet", "-q", help="Print only what is wrong.")] = False,
+    **layout: Unpack[FormatOptions],
 ) -> None:
     """Check the order of records, within files and across them. Exit with 1 if it is wrong.
 
     Order alone cannot show that records were lost or changed: give --input or --checksum for that.
     """
-    layout = FormatOptions(format=file_format, record_size=record_size, key=key)
     n_bytes = None if quiet else total_size(find_inputs(paths + (original or [])))
     with (
         open_engine(engine, address, memory=memory, threads=threads) as running,

@@ -1,0 +1,194 @@
+"""Arrow IPC: the file format, which Feather is too, and the stream format."""
+
+import io
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from sortcore.errors import SortError, naming
+from sortcore.formats.arrow.dictionaries import decoded, encoded
+from sortcore.formats.arrow.source import Group, explaining
+from sortcore.formats.file_reader import FileReader
+from sortcore.rows import Size
+from sortcore.storage.files import File, Input
+from sortcore.storage.writers import Writer
+from sortcore.workspace import Workspace
+
+_MAGIC = b"ARROW1"
+_KIND = "Arrow IPC"
+_CODECS = ("none", "lz4", "zstd")
+_BATCHES_PER_MAPPING = 4
+_GROUP_BYTES = 8 << 20
+_PROBE_ROWS = 1024
+
+
+class IpcInput:
+    def __init__(self, given: Input) -> None:
+        self.name = given.name
+        self._given = given
+        is_file = isinstance(given, File) and given.size >= len(_MAGIC)
+        self.is_stream = not (is_file and given.read(0, len(_MAGIC)).tobytes() == _MAGIC)  # type: ignore[union-attr]
+
+    def __reduce__(self) -> tuple[type, tuple[Input]]:
+        return IpcInput, (self._given,)
+
+    @cached_property
+    def schema(self) -> pa.Schema:
+        with explaining(self.name, _KIND):
+            return self._stream.schema if self.is_stream else self.open_file().schema
+
+    @cached_property
+    def first_rows(self) -> pa.RecordBatch | None:
+        """The whole first batch, which a stream cannot give again."""
+        with explaining(self.name, _KIND):
+            if self.is_stream:
+                return next(iter(self._stream), None)
+            reader = self.open_file()
+            return reader.get_batch(0) if reader.num_record_batches else None
+
+    def groups(self, like: object) -> list[Group]:
+        if self.is_stream:
+            return [_Stream(self.name, None, self)]
+        if (first := self.first_rows) is None:
+            return []
+        assert isinstance(self._given, File)
+        n_batches = self.open_file().num_record_batches
+        # The footer tells nothing of a batch's rows, so all are taken to be like the first.
+        n_bytes = max(int(len(first) * _row_bytes(first)), self._given.size // n_batches)
+        step = max(1, _GROUP_BYTES // n_bytes)
+        runs = [range(at, min(at + step, n_batches)) for at in range(0, n_batches, step)]
+        return [
+            _Batches(self.name, Size(max(1, len(first)) * len(run), n_bytes * len(run)), self, run)
+            for run in runs
+        ]
+
+    def open_file(self) -> pa.ipc.RecordBatchFileReader:
+        """A local file is mapped, so that only the part of a batch that is used takes memory."""
+        assert isinstance(self._given, File)
+        mapping = self._given.map()
+        source = pa.py_buffer(np.asarray(mapping, np.uint8)) if mapping else FileReader(self._given)
+        return pa.ipc.open_file(source, options=pa.ipc.IpcReadOptions(use_threads=False))
+
+    def streamed(self) -> Iterator[pa.RecordBatch]:
+        first = self.first_rows
+        return chain([] if first is None else [first], self._stream)
+
+    @cached_property
+    def _stream(self) -> pa.ipc.RecordBatchStreamReader:
+        given = self._given
+        with naming(self.name):
+            reader = (
+                io.BufferedReader(FileReader(given)) if isinstance(given, File) else given.open()
+            )
+            if reader.peek(len(_MAGIC)).startswith(_MAGIC):  # The file format holds a stream.
+                reader.read(8)
+        return pa.ipc.open_stream(reader, options=pa.ipc.IpcReadOptions(use_threads=False))
+
+
+@dataclass(frozen=True)
+class _Stream(Group):
+    ipc: IpcInput
+
+    def batches(self, cost: int, columns: list[int] | None = None) -> Iterator[pa.RecordBatch]:
+        with explaining(self.name, _KIND):
+            for whole in self.ipc.streamed():
+                step = _rows_within(whole, cost)
+                yield from (
+                    _checked_copy(whole[at : at + step]) for at in range(0, len(whole), step)
+                )
+
+
+@dataclass(frozen=True)
+class _Batches(Group):
+    ipc: IpcInput
+    numbers: range
+
+    def batches(self, cost: int, columns: list[int] | None = None) -> Iterator[pa.RecordBatch]:
+        with explaining(self.name, _KIND):
+            reader = self.ipc.open_file()
+            for number in self.numbers:
+                whole = reader.get_batch(number)
+                is_mapped = not any(b.is_mutable for c in whole.columns for b in c.buffers() if b)
+                step = _rows_within(whole, cost)
+                for count, start in enumerate(range(0, len(whole), step), 1):
+                    if is_mapped and count % _BATCHES_PER_MAPPING == 0:
+                        reader = self.ipc.open_file()  # The pages of the old mapping are let go.
+                        whole = reader.get_batch(number)
+                    part = whole[start : start + step]
+                    yield _checked_copy(part if columns is None else part.select(columns))
+
+
+def _row_bytes(batch: pa.RecordBatch) -> float:
+    probe = batch[:_PROBE_ROWS]
+    probe.validate(full=True)
+    return float(max(batch.nbytes / max(1, len(batch)), decoded(probe).nbytes / max(1, len(probe))))
+
+
+def _rows_within(batch: pa.RecordBatch, cost: int) -> int:
+    return Size(len(batch), int(len(batch) * _row_bytes(batch))).rows_within(cost)
+
+
+def _checked_copy(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """The kernels trust offsets, which a damaged file can get wrong."""
+    batch.validate(full=True)
+    columns = [pa.concat_arrays([column]) for column in batch.columns]
+    return pa.RecordBatch.from_arrays(columns, schema=batch.schema)
+
+
+class _Collector(io.RawIOBase):
+    def __init__(self) -> None:
+        self.chunks: list[Any] = []
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        self.chunks.append(data)
+        return len(data)
+
+    def pass_to(self, writer: Writer) -> None:
+        writer.write(b"".join(self.chunks))
+        self.chunks.clear()
+
+
+@dataclass(frozen=True)
+class IpcOutput:
+    schema: pa.Schema
+    compression: str | None = None
+    is_stream: bool = False
+    dictionaries: dict[int, pa.Array] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.compression not in (None, *_CODECS):
+            raise SortError(
+                f"Arrow cannot use {self.compression}. Use one of {', '.join(_CODECS)}."
+            )
+
+    @property
+    def suffix(self) -> str:
+        return ".arrows" if self.is_stream else ".arrow"
+
+    def write(
+        self, batches: Iterator[pa.RecordBatch], writer: Writer, workspace: Workspace
+    ) -> None:
+        options = pa.ipc.IpcWriteOptions(
+            compression=None if self.compression == "none" else self.compression,
+            use_threads=workspace.workers.threads > 1,
+            emit_dictionary_deltas=True,
+        )
+        sink, known = _Collector(), dict(self.dictionaries)
+        start = pa.ipc.new_stream if self.is_stream else pa.ipc.new_file
+        with start(sink, self.schema, options=options) as ipc:
+            for batch in batches:
+                with workspace.timeline.task("encode", len(batch)):
+                    try:
+                        ipc.write_batch(encoded(batch, self.schema, known))
+                    except pa.ArrowInvalid as error:
+                        raise SortError(f"{writer.name}: {error} Write .arrows instead.") from error
+                sink.pass_to(writer)
+        sink.pass_to(writer)

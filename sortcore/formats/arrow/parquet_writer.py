@@ -1,0 +1,148 @@
+"""Writes Parquet with all threads.
+
+pyarrow encodes a file on one thread. So each row group becomes a small file of its own, in
+parallel. Their pages are then laid end to end, under one footer with the offsets moved.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from sortcore.errors import SortError
+from sortcore.formats.arrow import thrift
+from sortcore.formats.arrow.dictionaries import encoded
+from sortcore.formats.arrow.parquet_reader import ParquetInput, leaf_ranges
+from sortcore.formats.arrow.source import MEMORY_SHARE
+from sortcore.keys.arrow import Column
+from sortcore.storage.writers import Writer
+from sortcore.workspace import Workspace
+
+_MAGIC = b"PAR1"
+_CODECS = ("none", "snappy", "gzip", "brotli", "lz4", "zstd")
+_GROUP_BYTES = (1 << 20, 64 << 20)  # The least and the most, decoded.
+_GROUP_ROWS = 1 << 18
+
+# Field numbers in parquet.thrift: of FileMetaData, RowGroup, ColumnChunk and ColumnMetaData.
+_NUM_ROWS, _ROW_GROUPS = 3, 4
+_COLUMNS, _GROUP_OFFSET, _ORDINAL = 1, 5, 7
+_CHUNK_OFFSET, _CHUNK_METADATA = 2, 3
+_PAGE_OFFSETS = (9, 10, 11)
+
+
+class _Encoded(NamedTuple):
+    pages: pa.Buffer
+    footer: thrift.Struct
+
+
+@dataclass(frozen=True)
+class ParquetOutput:
+    schema: pa.Schema
+    settings: dict[str, Any]  # For `pq.ParquetWriter`.
+    dictionaries: dict[int, pa.Array] = field(default_factory=dict)
+    suffix = ".parquet"
+
+    def write(
+        self, batches: Iterator[pa.RecordBatch], writer: Writer, workspace: Workspace
+    ) -> None:
+        def encode(group: list[pa.RecordBatch]) -> _Encoded:
+            with workspace.timeline.task("encode", sum(map(len, group))):
+                return self._encode(group)
+
+        footer = self._encode([]).footer
+        writer.write(_MAGIC)
+        groups, n_rows, shift = [], 0, 0
+        for pages, own in workspace.workers.stream(encode, _row_groups(batches, workspace)):
+            writer.write(memoryview(pages))
+            groups += [_moved(group, shift) for group in own[_ROW_GROUPS][1].items]
+            n_rows += own[_NUM_ROWS][1]
+            shift += len(pages)
+        footer[_NUM_ROWS] = thrift.I64, n_rows
+        footer[_ROW_GROUPS] = thrift.LIST, thrift.Items(thrift.STRUCT, groups)
+        data = thrift.encode(footer)
+        writer.write(data + len(data).to_bytes(4, "little") + _MAGIC)
+
+    def _encode(self, batches: list[pa.RecordBatch]) -> _Encoded:
+        sink = pa.BufferOutputStream()
+        try:
+            with pq.ParquetWriter(sink, self.schema, **self.settings) as parquet:
+                if batches:
+                    table = self._table(batches)
+                    parquet.write_table(table, row_group_size=len(table))
+        except pa.ArrowNotImplementedError as error:
+            raise SortError(f"Parquet cannot hold a column ({error}). Write .arrow.") from error
+        data = sink.getvalue()
+        footer_end = len(data) - 4 - len(_MAGIC)
+        footer_start = footer_end - int.from_bytes(data[footer_end : footer_end + 4], "little")
+        footer = thrift.Decoder(data[footer_start:footer_end].to_pybytes()).struct()
+        return _Encoded(data[len(_MAGIC) : footer_start], footer)
+
+    def _table(self, batches: list[pa.RecordBatch]) -> pa.Table:
+        if any(pa.types.is_dictionary(each.type) for each in self.schema):
+            batches = [pa.concat_batches(batches)]  # A row group has one dictionary.
+        known = dict(self.dictionaries)
+        return pa.Table.from_batches([encoded(batch, self.schema, known) for batch in batches])
+
+
+def parquet_settings(
+    schema: pa.Schema, order: list[Column], compression: str | None, like: ParquetInput | None
+) -> dict[str, Any]:
+    """Record the order, and store each column as the input `like` does."""
+    if compression not in (None, *_CODECS):
+        raise SortError(f"Parquet cannot use {compression}. Use one of {', '.join(_CODECS)}.")
+    leaves = leaf_ranges(schema)
+    sorting = [
+        pq.SortingColumn(leaves[int(key.name_or_index)].start, key.descending, key.nulls_first)
+        for key in order
+    ]
+    settings: dict[str, Any] = {
+        "compression": compression or "snappy",
+        "sorting_columns": sorting or None,
+    }
+    if like is None or not like.filled_groups:
+        return settings
+    group = like.metadata.row_group(like.filled_groups[0])
+    chunks = [group.column(leaf) for leaf in range(group.num_columns)]
+    codec = max(chunks, key=lambda chunk: chunk.total_uncompressed_size).compression.lower()
+    codec = {"uncompressed": "none", "lz4_raw": "lz4"}.get(codec, codec)
+    settings["compression"] = compression or (codec if codec in _CODECS else "snappy")
+    described = [like.metadata.schema.column(leaf) for leaf in range(group.num_columns)]
+    if any(column.physical_type == "INT96" for column in described):
+        has_others = any(column.logical_type.type == "TIMESTAMP" for column in described)
+        settings["use_deprecated_int96_timestamps"] = not has_others
+    return settings
+
+
+def _row_groups(
+    batches: Iterator[pa.RecordBatch], workspace: Workspace
+) -> Iterator[list[pa.RecordBatch]]:
+    least, most = _GROUP_BYTES
+    # Each group in flight is there twice: decoded and encoded.
+    affordable = workspace.memory * MEMORY_SHARE / (2 * (workspace.workers.threads + 1))
+    max_bytes = max(least, min(affordable, most))
+    group: list[pa.RecordBatch] = []
+    n_rows = n_bytes = 0
+    for batch in batches:
+        group.append(batch)
+        n_rows, n_bytes = n_rows + len(batch), n_bytes + batch.nbytes
+        if n_rows >= _GROUP_ROWS or n_bytes >= max_bytes:
+            yield group
+            group, n_rows, n_bytes = [], 0, 0
+    if n_rows:
+        yield group
+
+
+def _moved(group: thrift.Struct, shift: int) -> thrift.Encoded:
+    def move(fields: thrift.Struct, *numbers: int) -> None:
+        for number in numbers:
+            if fields.get(number, (0, 0))[1]:
+                fields[number] = thrift.I64, fields[number][1] + shift
+
+    move(group, _GROUP_OFFSET)
+    group.pop(_ORDINAL, None)  # Only encrypted files need it.
+    for chunk in group[_COLUMNS][1].items:
+        move(chunk, _CHUNK_OFFSET)
+        move(chunk[_CHUNK_METADATA][1], *_PAGE_OFFSETS)
+    return thrift.encode(group)

@@ -1,0 +1,8 @@
+from sortcore.buffers import Bytes
+from sortcore.keys import Values
+from sortcore.rows import Indices
+
+class RowCopier:
+    offsets: Indices
+    def __init__(self, rows: Values, order: Indices) -> None: ...
+    def copy(self, start: int, stop: int, out: Bytes) -> None: ...

@@ -1,0 +1,171 @@
+"""Decides how the cells of a key column are read, from the first rows of the input."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from sortcore.errors import SortError
+from sortcore.formats.by import Term
+from sortcore.formats.options import FormatOptions
+from sortcore.formats.text._scan import Reading
+from sortcore.formats.text.rows import TextBatch, TextRows
+from sortcore.formats.text.syntax import Rule, Syntax, Text
+from sortcore.kernels import sorted_order
+from sortcore.rows import Selection
+from sortcore.workers import Workers
+
+DATE_READINGS = {
+    "date": Reading.DATE,
+    "dmy": Reading.DATE_DMY,
+    "mdy": Reading.DATE_MDY,
+    "ymd": Reading.DATE_YMD,
+}
+HEAD_BYTES = 1 << 18
+LONG_HEAD_BYTES = 16 << 20  # For a column whose first values say too little.
+_POINT, _COMMA = b".,"
+# A column of which this share fits a type has that type, so its other values are errors.
+_CLEAR_SHARE = 0.9
+
+Head = Callable[[int], Sequence[Text]]  # The whole rows within so many bytes of the start.
+
+
+def decimal_mark(options: FormatOptions) -> int | None:
+    mark = options.get("decimal")
+    if mark not in (None, ".", ","):
+        raise SortError(f"{mark!r} is not a decimal mark. Give --decimal . or --decimal ,")
+    return ord(mark) if mark else None
+
+
+def describe(rule: Rule) -> str:
+    kinds = {
+        Reading.NUMBER: "number" + " with a decimal comma" * (rule.point == _COMMA),
+        Reading.DATE: "date",
+        Reading.DATE_DMY: "date, day first",
+        Reading.DATE_MDY: "date, month first",
+        Reading.DATE_YMD: "date, year first",
+        Reading.NOTHING: "empty",
+    }
+    return kinds.get(rule.reading, "text")
+
+
+class _Trial(NamedTuple):
+    """The rows whose cell fits a rule."""
+
+    rule: Rule
+    fitting: TextBatch
+
+
+class _Undecided(Exception):
+    """More rows may settle it. If they do not, the first argument is the rule or the error."""
+
+
+def choose_rule(
+    place: int, term: Term, name: str, syntax: Syntax, head: Head, point: int | None
+) -> Rule:
+    """Return the rule for a column. It depends on the input's first bytes alone."""
+    rule = Rule(place, place, Reading.TEXT, term.descending, term.nulls_first, name=name)
+    if term.type == "text":
+        return rule
+    if term.type in ("dmy", "mdy", "ymd"):
+        return rule._replace(reading=DATE_READINGS[term.type])
+    for n_bytes in (HEAD_BYTES, LONG_HEAD_BYTES):
+        texts = head(n_bytes)
+        data = np.concatenate([np.empty(0, np.uint8), *(text.data for text in texts)])
+        sample = Text(data, sum(text.n_lines for text in texts), texts[0].name if texts else "")
+        try:
+            return _infer(rule, term.type, syntax, sample, point)
+        except _Undecided as undecided:
+            (outcome,) = undecided.args
+    if isinstance(outcome, Rule):
+        return outcome
+    raise outcome
+
+
+def _infer(rule: Rule, kind: str | None, syntax: Syntax, sample: Text, point: int | None) -> Rule:
+    def attempt(rule: Rule) -> _Trial:
+        return _Trial(rule, TextRows(syntax, [rule]).parse_sample(sample))
+
+    numbers = [] if kind == "date" else _number_rules(rule, syntax, point)
+    dates = [
+        rule._replace(reading=each) for each in DATE_READINGS.values() if kind in (None, "date")
+    ]
+    n_missing = len(attempt(rule._replace(reading=Reading.NOTHING)).fitting)
+    n_rows = len(attempt(rule).fitting)
+    if n_missing == n_rows:
+        raise _Undecided([*numbers, *dates][0] if kind else rule._replace(reading=Reading.NOTHING))
+
+    trials = []
+    for candidate in (*numbers, *dates):
+        trials.append(trial := attempt(candidate))
+        if len(trial.fitting) == n_rows and _is_plain(candidate, syntax):
+            return candidate
+    n_best = max(len(trial.fitting) for trial in trials)
+    if not kind and n_best - n_missing < _CLEAR_SHARE * (n_rows - n_missing):
+        return rule
+    best = [trial for trial in trials if len(trial.fitting) == n_best]
+    if n_best == n_missing or _is_plain(best[0].rule, syntax):
+        return best[0].rule
+    if best[0].rule.reading != Reading.NUMBER:
+        return _choose_date_order(best, syntax, sample.name)
+    rivals = [trial for trial in best if trial.rule.reading == Reading.NUMBER]
+    if any(not _is_same_order(rivals[0], rival, syntax) for rival in rivals[1:]):
+        raise _Undecided(
+            SortError(
+                f"{sample.name}: in column {rule.name}, it is unclear whether numbers such as "
+                "1.234 and 1,234 have decimals or thousands. Give --decimal . or --decimal ,"
+            )
+        )
+    return rivals[0].rule
+
+
+def _number_rules(rule: Rule, syntax: Syntax, point: int | None) -> list[Rule]:
+    """The likeliest comes first. Thousands separators are read only if stated or seen."""
+    styles = [(_POINT, False), (_COMMA, False), (_POINT, True), (_COMMA, True)]
+    if point:
+        styles = [(point, True)]
+    elif syntax.separator == b",":
+        styles = [(_POINT, True), (_COMMA, True)]
+    elif syntax.separator == b";":
+        styles = [(_COMMA, False), (_POINT, False), (_COMMA, True), (_POINT, True)]
+    return [
+        rule._replace(reading=Reading.NUMBER, point=mark, grouped=grouped)
+        for mark, grouped in styles
+    ]
+
+
+def _is_plain(rule: Rule, syntax: Syntax) -> bool:
+    """Tell whether a reading that fits is right, whichever others fit too."""
+    if rule.reading != Reading.NUMBER:
+        return rule.reading == Reading.DATE
+    if syntax.separator == b";":
+        return rule.point == _COMMA and not rule.grouped
+    return rule.point == _POINT and (syntax.separator == b"," or not rule.grouped)
+
+
+def _choose_date_order(best: list[_Trial], syntax: Syntax, where: str) -> Rule:
+    rule = best[0].rule
+    if len(best) == 1:
+        return rule
+    examples = TextRows(syntax, [rule._replace(reading=Reading.BYTES, descending=False)])
+    cells = examples.take(Selection.all_of(best[0].fitting)).keys.tobytes().split(b"\0")
+    example = max(cells, key=len).decode(errors="replace").strip()
+    if rule.reading == Reading.DATE_DMY and example[1:3].count("."):
+        return rule  # Nobody who writes dates with dots puts the month first.
+    words = {reading: word for word, reading in DATE_READINGS.items()}
+    choices = " or ".join(f"--by {rule.name}:{words[trial.rule.reading]}" for trial in best)
+    raise _Undecided(
+        SortError(
+            f"{where}: in column {rule.name}, the order of day and month in dates such as "
+            f"{example!r} is unclear. Give {choices}."
+        )
+    )
+
+
+def _is_same_order(first: _Trial, second: _Trial, syntax: Syntax) -> bool:
+    with Workers(1) as workers:
+        orders = [
+            sorted_order(TextRows(syntax, [rule]).keys([fitting]), workers)
+            for rule, fitting in (first, second)
+        ]
+    return np.array_equal(orders[0], orders[1])

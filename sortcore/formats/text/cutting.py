@@ -1,0 +1,104 @@
+"""Cuts a run of bytes into batches of whole rows.
+
+The bytes are gone through in order, so it is always known whether a line break is inside quotes.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from sortcore.buffers import PAGE, BufferPool, Bytes
+from sortcore.errors import SortError
+from sortcore.formats.text._rows import Fault, find_rows
+from sortcore.formats.text.inputs import TextInput
+from sortcore.formats.text.syntax import Syntax, Text, malformed
+from sortcore.sizes import format_size
+
+MAX_ROW_BYTES = 256_000_000
+_ROWS_IN_MEMORY = 16
+_MAX_LEAD = 4 * PAGE
+
+
+class Chunk(NamedTuple):
+    """The next bytes, after `lead` repeated ones: a short row that they complete needs no copy."""
+
+    data: Bytes
+    lead: int
+
+    @property
+    def nbytes(self) -> int:
+        return len(self.data) - self.lead
+
+
+def row_limit(memory: int) -> int:
+    return min(MAX_ROW_BYTES, memory // _ROWS_IN_MEMORY)
+
+
+def chunk_places(start: int, stop: int, chunk_bytes: int) -> Iterator[tuple[int, int, int]]:
+    """Yield the offset, length and lead of each chunk. Large ones start at whole pages."""
+    lead = min(_MAX_LEAD, chunk_bytes // 8)
+    offset, repeated = start, 0
+    while offset + repeated < stop:
+        end = min(stop, offset + chunk_bytes - (offset % PAGE if lead == _MAX_LEAD else 0))
+        yield offset, end - offset, repeated
+        offset, repeated = end - lead, lead
+
+
+def read_chunks(given: TextInput, start: int, chunk_bytes: int) -> Iterator[Chunk]:
+    pool, repeated = BufferPool(), np.empty(0, np.uint8)
+    with given.reading(start):
+        while True:
+            buffer, lead = pool.take(chunk_bytes), len(repeated)
+            buffer[:lead] = repeated
+            end = lead + given.read_into(buffer[lead:])
+            yield Chunk(buffer[:end], lead)
+            if end < chunk_bytes:
+                return
+            repeated = buffer[end - min(_MAX_LEAD, chunk_bytes // 8) :]
+
+
+def whole_rows(
+    chunks: Iterable[Chunk], syntax: Syntax, start: Text, max_lines: int, max_row_bytes: int
+) -> Iterator[Text]:
+    """Yield the rows of the chunks. `start` gives the name, line and offset where they begin."""
+    place = start
+    rest = [np.empty(0, np.uint8)]  # The start of a row, and chunks that have not been searched.
+
+    def cut(data: Bytes) -> Iterator[Text]:
+        nonlocal place, rest
+        while (found := find_rows(syntax, data, max_lines))[0]:
+            n_bytes, n_lines = found
+            text = place._replace(data=data[:n_bytes], n_lines=n_lines)
+            line = None if text.first_line is None else text.first_line + n_lines
+            place = place._replace(first_line=line, offset=text.offset + n_bytes)
+            data = data[n_bytes:]
+            yield text
+        if len(data) > max_row_bytes:
+            raise _too_long(place.place(0, syntax), syntax, max_row_bytes)
+        rest = [data.copy()]
+
+    for data, lead in chunks:
+        n_held = sum(map(len, rest))
+        if n_held <= lead:
+            yield from cut(data[lead - n_held :])
+            continue
+        rest.append(data[lead:])
+        # Searching only when the row has doubled keeps a long one from taking quadratic time.
+        if n_held + len(data) - lead >= min(2 * len(rest[0]), max_row_bytes):
+            yield from cut(np.concatenate(rest))
+    if len(rest) > 1:
+        yield from cut(np.concatenate(rest))
+    if len(rest[0]):
+        ending = syntax.terminator if rest[0][-1] == ord("\r") else syntax.ending
+        yield from cut(np.append(rest[0], np.frombuffer(ending, np.uint8)))
+    if len(rest[0]):
+        raise malformed(place.place(0, syntax), syntax, Fault.OPEN_QUOTE)
+
+
+def _too_long(place: str, syntax: Syntax, limit: int) -> SortError:
+    cause = "a quote that is not closed" if syntax.has_quotes else "the wrong --format"
+    advice = ", or raise --memory: a row may take 1/16 of it" if limit < MAX_ROW_BYTES else ""
+    return SortError(
+        f"{place} is longer than the limit of {format_size(limit)}. Look for {cause}{advice}."
+    )

@@ -1,0 +1,183 @@
+"""The top of a CSV or TSV file: its separator, its header, and any title above that."""
+
+import codecs
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from sortcore.buffers import Bytes
+from sortcore.errors import SortError
+from sortcore.formats.by import list_columns, loose
+from sortcore.formats.text._cells import split_cells
+from sortcore.formats.text._rows import find_rows
+from sortcore.formats.text.bodies import Extent, Feed, body_of
+from sortcore.formats.text.inputs import TextInput
+from sortcore.formats.text.syntax import Syntax, Text
+
+SEPARATORS = (b"\t", b";", b"|", b",")  # Rarest in cells first: that settles a tie.
+_HEAD_BYTES = (1 << 14, 1 << 20, 16 << 20)
+_MAX_TITLE_ROWS = 20
+_ROWS_COMPARED = 10
+
+
+class _Row(NamedTuple):
+    cells: list[str]
+    start: int
+    stop: int  # Past its terminator.
+    line: int
+    next_line: int
+
+    @property
+    def n_filled(self) -> int:
+        return sum(bool(cell.strip()) for cell in self.cells)
+
+
+@dataclass(frozen=True)
+class Header:
+    syntax: Syntax
+    names: tuple[str, ...]  # Without a header row, the columns' numbers.
+    top: bytes  # All that comes before the first row, as the output will have it.
+    name: str  # Of the input that it was read from.
+    has_names: bool = True
+    n_title_lines: int = 0
+    stated_title_lines: int | None = None
+
+    def body(self, text: TextInput) -> Extent | Feed:
+        """Return the rows of an input, which must have the same columns."""
+        first = None
+        for row in _top_rows(text, self.syntax, self.stated_title_lines):
+            if not self.has_names:
+                return body_of(text, row.start, row.line)
+            if list(map(loose, row.cells)) == list(map(loose, self.names)):
+                return body_of(text, row.stop, row.next_line)
+            first = first or (row if row.n_filled else None)
+            if not _is_title(row, len(self.names), len(self.names)):
+                break
+        if first is None and len(head := text.head(_HEAD_BYTES[0])) < _HEAD_BYTES[0]:
+            return body_of(text, len(head))  # It is empty or blank.
+        raise SortError(
+            f"{text.name}: its header differs from that of {self.name}. "
+            f"{list_columns(first.cells if first else [])} There: {', '.join(self.names)[:500]}. "
+            "Give the files the same header, or --no-header if they have none."
+        )
+
+
+def read_header(
+    text: TextInput,
+    separators: tuple[bytes, ...],
+    *,
+    has_quotes: bool = True,
+    has_names: bool = True,
+    title_lines: int | None = None,
+    names_keys: Callable[[list[str]], bool] = lambda _: False,
+) -> Header | None:
+    """Find the header, or None in blank text. The first separator is for a single column.
+
+    `names_keys` tells whether some cells name the columns that the user asked for.
+    """
+    head = text.head(_HEAD_BYTES[1])
+    feed = head.find(b"\n")
+    ending = b"\r" if feed < 0 and b"\r" in head else b"\n"
+    present = [each for each in SEPARATORS if each in separators and each in head]
+    choices = []
+    for separator in dict.fromkeys([*present, *separators]):
+        syntax = Syntax(separator, ending, has_quotes)
+        rows = list(_top_rows(text, syntax, title_lines))
+        may_have_title = has_names and title_lines is None
+        place = _header_place(rows, names_keys if has_names else None, may_have_title)
+        if place is None:
+            continue
+        row, below = rows[place], [each for each in rows[place + 1 :] if each.n_filled]
+        agreeing = [len(each.cells) == len(row.cells) for each in below[:_ROWS_COMPARED]]
+        share = sum(agreeing) / len(agreeing) if agreeing else 1
+        is_divided = len(row.cells) > 1
+        is_usual = separator == separators[0]
+        score = (has_names and names_keys(row.cells), is_divided and share > 0, share)
+        choices.append(((*score, is_usual and not (is_divided and below)), syntax, row))
+    if not choices:
+        return None
+    _, syntax, row = max(choices, key=lambda choice: choice[0])
+    top = text.head(row.stop)
+    if len(top) < row.stop:  # The header is the only row, and has no line break.
+        top += ending
+    if top.endswith(b"\r\n"):
+        syntax = replace(syntax, ending=b"\r\n")
+    return Header(
+        replace(syntax, n_columns=len(row.cells)),
+        tuple(row.cells if has_names else map(str, range(1, len(row.cells) + 1))),
+        top if has_names else top[: row.start],
+        text.name,
+        has_names,
+        row.line - 1,
+        title_lines,
+    )
+
+
+def _header_place(
+    rows: list[_Row], names_keys: Callable[[list[str]], bool] | None, may_have_title: bool
+) -> int | None:
+    filled = [place for place, row in enumerate(rows[: _MAX_TITLE_ROWS + 1]) if row.n_filled]
+    if not names_keys:  # Without a header, a first row of empty cells is data.
+        return 0 if filled else None
+    if not filled or not may_have_title:
+        return filled[0] if filled else None
+    for place in filled:
+        row = rows[place]
+        is_below_title = all(
+            _is_title(above, len(row.cells), row.n_filled) for above in rows[:place]
+        )
+        if is_below_title and names_keys(row.cells):
+            return place
+    # With no names to go by, a title is text in the first cell alone, above a row that is full.
+    for place in filled:
+        row = rows[place]
+        if row.n_filled > 1 or not row.cells[0].strip():
+            return place if row.n_filled >= max(2, len(row.cells) - 1) else filled[0]
+    return filled[0]
+
+
+def _is_title(row: _Row, n_columns: int, n_names: int) -> bool:
+    return len(row.cells) != n_columns or row.n_filled <= n_names // 2
+
+
+def _top_rows(text: TextInput, syntax: Syntax, title_lines: int | None) -> Iterator[_Row]:
+    return islice(_rows(text, syntax, title_lines or 0), _MAX_TITLE_ROWS + 1 + _ROWS_COMPARED)
+
+
+def _rows(text: TextInput, syntax: Syntax, n_skipped: int) -> Iterator[_Row]:
+    """Yield the first rows, after any byte order mark and `n_skipped` lines."""
+    start = len(codecs.BOM_UTF8) * (text.head(3) == codecs.BOM_UTF8)
+    line, has_found = 1, False
+    for n_bytes in _HEAD_BYTES:
+        head = text.head(n_bytes)
+        is_all = len(head) < n_bytes
+        if is_all and len(head) > start and not head.endswith(syntax.terminator):
+            head += syntax.terminator
+        while line <= n_skipped and (stop := head.find(syntax.terminator, start) + 1):
+            start, line = stop, line + 1
+        data = np.frombuffer(head, np.uint8)
+        while line > n_skipped and (found := _first_row(data[start:], syntax)).nbytes:
+            cells = _cells(found, syntax)
+            yield _Row(cells, start, start + found.nbytes, line, line + found.n_lines)
+            start, line, has_found = start + found.nbytes, line + found.n_lines, True
+        if is_all or (has_found and n_bytes > _HEAD_BYTES[0]):
+            break
+    if not has_found and start < len(head):
+        raise SortError(
+            f"{text.name}: the header opens a quote that is not closed, or is longer than 16 MiB. "
+            "Mend it, or check --format."
+        )
+
+
+def _first_row(data: Bytes, syntax: Syntax) -> Text:
+    n_bytes, n_lines = find_rows(syntax, data, 1)
+    return Text(data[:n_bytes], n_lines)
+
+
+def _cells(row: Text, syntax: Syntax) -> list[str]:
+    n_cells = split_cells(replace(syntax, n_columns=1), row.data, 1)[2][2]
+    _, cells, _ = split_cells(replace(syntax, n_columns=max(1, n_cells)), row.data, 1)
+    return [cell.tobytes().decode(errors="replace") for cell in cells]

@@ -1,0 +1,148 @@
+"""Opens an input as text: plain or compressed, in a file or a pipe, in any encoding."""
+
+import io
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from sortcore.buffers import Bytes
+from sortcore.errors import SortError, naming
+from sortcore.formats.file_reader import FileReader
+from sortcore.formats.names import compression_of
+from sortcore.storage.files import File, Input
+
+_MAGIC_BYTES = 10
+_MAGIC = re.compile(
+    rb"(?P<gzip>\x1f\x8b\x08)|(?P<bz2>BZh[1-9]1AY&SY)|(?P<zstd>\x28\xb5\x2f\xfd)"
+    rb"|(?P<xz>\xfd7zXZ\0)|(?P<zip>PK\x03\x04)|(?P<lz4>\x04\x22\x4d\x18)"
+)
+_READABLE = ("gzip", "bz2", "zstd")
+_READ_BYTES = 1 << 18
+
+
+class TextInput:
+    """`head` can be asked for often, and the whole text can be read once after that."""
+
+    def __init__(self, given: Input, encoding: str | None = None) -> None:
+        self.name = given.name
+        self._given = given
+        self._encoding = encoding
+        self._reader: Any = None
+        self._peeked: bytes = b""
+        self.file: File | None = None  # Set if the text can be entered at any offset.
+        if isinstance(given, File):
+            start = given.read(0, min(given.size, _MAGIC_BYTES)).tobytes()
+            self.file = None if encoding or self._compression(start) else given
+
+    def head(self, n_bytes: int) -> bytes:
+        """Return the start of the text, which is shorter only if that is all of it."""
+        if self.file:
+            return self.file.read(0, min(n_bytes, self.file.size)).tobytes()
+        with self._explaining():
+            if isinstance(self._given, File):
+                with self._open() as reader:
+                    return bytes(reader.read(n_bytes))
+            self._reader = self._reader or self._open()
+            self._peeked += bytes(self._reader.read(max(0, n_bytes - len(self._peeked))))
+        return self._peeked[:n_bytes]
+
+    @contextmanager
+    def reading(self, start: int) -> Iterator["TextInput"]:
+        """Let `read_into` deliver the text from `start`, which `head` has covered."""
+        with self._explaining():
+            self._reader = self._reader or self._open()
+            self._reader.read(max(0, start - len(self._peeked)))
+        self._peeked = self._peeked[start:]
+        try:
+            yield self
+        finally:
+            self._reader.close()
+            self._reader = None
+
+    def read_into(self, buffer: Bytes) -> int:
+        """Fill `buffer`, unless the text ends first. Return the count."""
+        count = min(len(buffer), len(self._peeked))
+        buffer[:count] = np.frombuffer(self._peeked, np.uint8, count)
+        self._peeked = self._peeked[count:]
+        with self._explaining():
+            while count < len(buffer) and (more := self._reader.readinto(buffer[count:].data)):
+                count += more
+        return count
+
+    def _open(self) -> Any:
+        given = self._given
+        raw = FileReader(given) if isinstance(given, File) else given.open()
+        start = raw.read(_MAGIC_BYTES)
+        compression = self._compression(start)
+        reader: Any = _Rejoined(start, raw)
+        if not (compression or self._encoding):
+            return io.BufferedReader(reader)
+        import pyarrow as pa
+
+        reader = pa.input_stream(io.BufferedReader(reader, _READ_BYTES), compression)
+        if self._encoding:
+            return io.BufferedReader(
+                _Transcoded(io.TextIOWrapper(reader, self._encoding, newline=""))
+            )
+        return reader
+
+    def _compression(self, start: bytes) -> str | None:
+        match = _MAGIC.match(start)
+        compression = match.lastgroup if match else compression_of(self.name) if start else None
+        if compression not in (None, *_READABLE):
+            raise SortError(
+                f"{self.name}: this is a {compression} file, and only gzip, bzip2 and zstd can be "
+                "read. Unpack it, or for a workbook save it as CSV."
+            )
+        return compression
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            with naming(self.name):
+                yield
+        except UnicodeError as error:
+            raise SortError(
+                f"{self.name}: the text is not in the encoding {self._encoding}. Check --encoding."
+            ) from error
+        except OSError as error:
+            if error.errno:
+                raise
+            raise SortError(
+                f"{self.name}: the compressed data is damaged or cut short "
+                f"({error.args[0].strip()}). Get the file again, or correct its extension."
+            ) from error
+
+
+class _Rejoined(io.RawIOBase):
+    """Bytes that were read ahead, and then the rest."""
+
+    def __init__(self, start: bytes, rest: Any) -> None:
+        self._start = io.BytesIO(start)
+        self._rest = rest
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        return self._start.readinto(buffer) or int(self._rest.readinto(buffer))
+
+    def close(self) -> None:
+        self._rest.close()
+        super().close()
+
+
+class _Transcoded(_Rejoined):
+    """Text as UTF-8."""
+
+    def __init__(self, text: io.TextIOWrapper) -> None:
+        super().__init__(b"", text)
+
+    def readinto(self, buffer: Any) -> int:
+        if count := self._start.readinto(buffer):
+            return count
+        self._start = io.BytesIO(self._rest.read(_READ_BYTES).encode())
+        return self._start.readinto(buffer)

@@ -1,0 +1,207 @@
+"""Text inputs as a source of rows."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import copy
+from functools import partial
+from itertools import groupby
+from operator import itemgetter
+from typing import Generic
+
+import numpy as np
+
+from sortcore.buffers import HUGE_PAGE, PAGE, BufferPool
+from sortcore.formats.text import cutting
+from sortcore.formats.text.bodies import Extent, Feed, cut_at_lines, lines_at
+from sortcore.formats.text.cutting import MAX_ROW_BYTES, Chunk
+from sortcore.formats.text.syntax import Syntax, Text
+from sortcore.rows import Batch, Loaded, Result, Rows, Size, Source, Split
+from sortcore.timeline import Timeline
+from sortcore.workspace import Workspace
+
+_MIN_ROW_COST = 16  # Its span and its tag.
+_USUAL_SHARE = 0.7  # Of the cost of rows, the part that is their text.
+_ESTIMATE_PLACES = 32
+_ESTIMATE_WINDOW = 2 * PAGE
+_MAX_SAMPLE_BYTES = 8 << 20
+_NOTHING = np.empty(0, np.uint8)
+
+
+class Parser(ABC, Generic[Batch]):
+    """Makes batches from text. It must be picklable."""
+
+    rows: Rows[Batch]
+    syntax: Syntax
+
+    @abstractmethod
+    def parse(self, text: Text) -> Batch: ...
+
+    @abstractmethod
+    def parse_sample(self, text: Text) -> Batch:
+        """Parse lines from here and there, leaving out those that are not whole rows."""
+
+    def key_batch(self, batch: Batch) -> Batch:
+        """Return rows as `rows.key_rows()` has them."""
+        return batch
+
+
+class TextSource(Source[Batch]):
+    """Only the text before it tells where a row starts, so `splits` itself reads."""
+
+    def __init__(
+        self,
+        bodies: Sequence[Extent | Feed],
+        parser: Parser[Batch],
+        max_row_bytes: int = MAX_ROW_BYTES,
+        n_rows: int | None = None,
+    ) -> None:
+        self.name = bodies[0][0].name if bodies else "nothing"
+        self.rows = parser.rows
+        self._bodies = bodies
+        self._parser = parser
+        self._max_row_bytes = max_row_bytes
+        self._extents = [body for body in bodies if isinstance(body, Extent)]
+        self._text_bytes = sum(extent.stop - extent.start for extent in self._extents)
+        self.size = self._estimate(n_rows) if len(self._extents) == len(bodies) else None
+        self._text_share = self._text_bytes / max(1, self.size.cost) if self.size else _USUAL_SHARE
+
+    def splits(self, cost: int) -> Iterator[Split[Batch]]:
+        return (Split.already_read(text, self._parser.parse) for text in self.texts(cost))
+
+    def stream(
+        self, cost: int, step: Callable[[Batch], Result], workspace: Workspace
+    ) -> Iterator[Result]:
+        return workspace.workers.stream(
+            lambda text: step(self._parse(text, workspace.timeline)), self.texts(cost, workspace)
+        )
+
+    def shards(self, cost: int, split_cost: int) -> Iterator[Source[Batch]]:
+        """Lines are cut anywhere. Text with quotes is gone through once, to find its rows."""
+        shard_bytes = self._chunk_bytes(cost)
+        extents: list[Extent] = []
+        n_bytes = 0
+        for whole in self._extents:
+            for extent in self._cut_extent(whole, shard_bytes, split_cost):
+                if extents and extents[-1].file is extent.file and extents[-1].stop == extent.start:
+                    extents[-1] = extents[-1]._replace(stop=extent.stop)
+                else:
+                    extents.append(extent)
+                n_bytes += extent.stop - extent.start
+                if n_bytes >= shard_bytes:
+                    yield self._only(extents)
+                    extents, n_bytes = [], 0
+        if extents:
+            yield self._only(extents)
+
+    def start_loading(
+        self, cost: int, pool: BufferPool, workspace: Workspace
+    ) -> Callable[[], Loaded[Batch]]:
+        (extent,) = self._extents  # Only scratch has an exact size.
+        data, step = pool.take(extent.stop), max(PAGE, cost - cost % PAGE)
+
+        def read(offset: int) -> Chunk:
+            target = data[offset : offset + step]
+            with workspace.timeline.task(self.read_phase, n_bytes=len(target)):
+                extent.file.read_into(offset, target)
+            return Chunk(data[: offset + step], offset)
+
+        reads = [workspace.io.submit(partial(read, at)) for at in range(0, len(data), step)]
+        texts = self._cut(extent, (chunk.result() for chunk in reads), cost)
+        parse = partial(self._parse, timeline=workspace.timeline)
+        return lambda: Loaded(list(workspace.workers.stream(parse, texts)))
+
+    def texts(self, cost: int, workspace: Workspace | None = None) -> Iterator[Text]:
+        """Yield the whole rows of each batch, unparsed. With a workspace, files are read ahead."""
+        chunk_bytes, pool = self._chunk_bytes(cost), BufferPool()
+        timeline = workspace.timeline if workspace else Timeline()
+
+        def read(place: tuple[int, Extent, int, int, int]) -> tuple[int, Chunk]:
+            number, extent, offset, length, lead = place
+            with timeline.task(self.read_phase, n_bytes=length - lead):
+                return number, Chunk(extent.file.read(offset, length, pool), lead)
+
+        for is_feed, neighbours in groupby(self._bodies, lambda body: isinstance(body, Feed)):
+            bodies = list(neighbours)
+            if is_feed:
+                for feed in bodies:
+                    assert isinstance(feed, Feed)
+                    chunks = cutting.read_chunks(feed.text, feed.start, chunk_bytes)
+                    yield from self._cut(feed, self._timed(chunks, timeline), cost)
+                continue
+            places = (
+                (number, extent, *place)
+                for number, extent in enumerate(bodies)
+                if isinstance(extent, Extent)
+                for place in cutting.chunk_places(extent.start, extent.stop, chunk_bytes)
+            )
+            reads = workspace.io.stream(read, places, ahead=3) if workspace else map(read, places)
+            for number, numbered in groupby(reads, itemgetter(0)):
+                yield from self._cut(bodies[number], map(itemgetter(1), numbered), cost)
+
+    def sample(self, n_places: int, rows_per_place: int) -> Batch:
+        """Where quotes are misjudged, the ranges are less even, and no row is affected."""
+        row_bytes = self._text_bytes // max(1, self.size.n_rows if self.size else 1) + 1
+        n_places = max(1, min(n_places, _MAX_SAMPLE_BYTES // (3 * row_bytes)))
+        window = min((rows_per_place + 2) * row_bytes, _MAX_SAMPLE_BYTES // n_places)
+        return self._parser.key_batch(
+            self._parser.parse_sample(
+                lines_at(self._extents, self._parser.syntax, n_places, window)
+            )
+        )
+
+    def _only(self, extents: list[Extent]) -> "TextSource[Batch]":
+        part = copy(self)
+        part._bodies = part._extents = extents
+        part.size = None
+        return part
+
+    def _cut_extent(self, whole: Extent, n_bytes: int, cost: int) -> Iterator[Extent]:
+        if not self._parser.syntax.has_quotes:
+            return cut_at_lines(whole, self._parser.syntax, n_bytes)
+        return (
+            Extent(
+                whole.file, text.offset, min(text.offset + text.nbytes, whole.stop), text.first_line
+            )
+            for text in self._only([whole]).texts(cost)
+        )
+
+    def _parse(self, text: Text, timeline: Timeline) -> Batch:
+        with timeline.task("decode", text.n_lines, len(text.data)):
+            return self._parser.parse(text)
+
+    def _cut(self, body: Extent | Feed, chunks: Iterable[Chunk], cost: int) -> Iterator[Text]:
+        start = Text(_NOTHING, 0, body[0].name, body.first_line, body.start)
+        max_lines = max(1, cost // _MIN_ROW_COST)
+        syntax = self._parser.syntax
+        for text in cutting.whole_rows(chunks, syntax, start, max_lines, self._max_row_bytes):
+            if isinstance(body, Extent):
+                body.file.release(text.offset, len(text.data))
+            yield text
+
+    def _timed(self, chunks: Iterator[Chunk], timeline: Timeline) -> Iterator[Chunk]:
+        while True:
+            with timeline.task(self.read_phase) as task:
+                chunk = next(chunks, None)
+                task.bytes = chunk.nbytes if chunk else 0
+            if chunk is None:
+                return
+            yield chunk
+
+    def _chunk_bytes(self, cost: int) -> int:
+        """Large chunks fill whole huge pages, so that none holds memory that it does not use."""
+        n_bytes = max(1024, int(cost * self._text_share))
+        unit = HUGE_PAGE if n_bytes >= 0.75 * HUGE_PAGE else PAGE if n_bytes >= PAGE else 1
+        return round(n_bytes / unit) * unit
+
+    def _estimate(self, n_rows: int | None) -> Size:
+        n_places = _ESTIMATE_PLACES if n_rows is None else 1
+        lines = lines_at(self._extents, self._parser.syntax, n_places, _ESTIMATE_WINDOW)
+        batch = self._parser.parse_sample(lines)
+        scale = self._text_bytes / max(1, len(lines.data))
+        if not len(batch):
+            guess = -(-self._text_bytes // _ESTIMATE_WINDOW)
+            return Size(guess if n_rows is None else n_rows, self._text_bytes, n_rows is not None)
+        n_bytes = max(self._text_bytes, round(batch.nbytes * scale))
+        if n_rows is None:
+            return Size(round(len(batch) * scale), n_bytes, is_exact=False)
+        return Size(n_rows, n_bytes)

@@ -1,0 +1,78 @@
+"""Validation of lines and tables, whose checksum is the sum of a 64-bit hash of each row."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import groupby
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sortcore.formats.text.rows import TextBatch, TextRows
+from sortcore.kernels.equality import hash_keys
+from sortcore.rows import Batch, Rows, Source
+from sortcore.shuffle.engine import Engine, LocalEngine
+from sortcore.shuffle.plan import make_plan
+from sortcore.workspace import Workspace
+from valsort.summary import Summarizer, Summary
+
+_BATCHES_PER_TASK = 64
+
+
+def summarizer_for(rows: Rows[Any], checks_order: bool) -> Summarizer[Any]:
+    if isinstance(rows, TextRows):
+        return Summarizer(rows, partial(_sum_text, TextRows(rows.syntax)), checks_order)
+    return Summarizer(rows, _sum_columns, checks_order)
+
+
+def summarize_tables(
+    sources: Sequence[Source[Batch]],
+    summarizer: Summarizer[Batch],
+    engine: Engine | None,
+    workspace: Workspace,
+) -> list[Summary]:
+    """Return the summary of each source."""
+    cost = make_plan(None, workspace.memory, workspace.workers.threads).block_bytes
+    task = partial(_summarize, summarizer, cost)
+    if engine is None or isinstance(engine, LocalEngine) or not all(each.size for each in sources):
+        return [task(numbered, workspace)[1] for numbered in enumerate(sources)]
+    shards = (
+        (number, shard)
+        for number, source in enumerate(sources)
+        for shard in source.shards(_BATCHES_PER_TASK * cost, cost)
+    )
+    summaries = [Summary()] * len(sources)
+    for number, results in groupby(engine.run(task, shards, workspace), itemgetter(0)):
+        summaries[number] = summarizer.combine(map(itemgetter(1), results))
+    return summaries
+
+
+def _summarize(
+    summarizer: Summarizer[Batch],
+    cost: int,
+    numbered: tuple[int, Source[Batch]],
+    workspace: Workspace,
+) -> tuple[int, Summary]:
+    number, source = numbered
+    return number, summarizer.combine(source.stream(cost, summarizer.summarize, workspace))
+
+
+def _sum_text(whole_rows: TextRows, batch: TextBatch) -> int:
+    if whole_rows.syntax.n_columns:  # In CSV, a carriage return belongs to the line's ending.
+        starts, stops = batch.spans.T
+        has_return = (stops > starts) & (batch.text[stops.astype(np.int64) - 1] == ord("\r"))
+        batch = replace(batch, spans=np.column_stack([starts, stops - has_return]))
+    return _exact_sum(hash_keys(whole_rows.keys([batch])))
+
+
+def _sum_columns(batch: Any) -> int:
+    from valsort.column_hashes import hash_rows  # Text is validated without pyarrow.
+
+    return _exact_sum(hash_rows(batch.columns, len(batch)))
+
+
+def _exact_sum(hashes: NDArray[np.uint64]) -> int:
+    low, high = hashes.view(np.uint32).reshape(-1, 2).T
+    return int(low.sum(dtype=np.uint64)) + (int(high.sum(dtype=np.uint64)) << 32)
