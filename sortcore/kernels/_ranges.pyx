@@ -49,9 +49,8 @@ cdef class RangeTable:
     def classify(self, Encoder encoder not None, int64_t start, int64_t stop):
         """Return the range of each of the encoder's rows start..stop-1, as uint32."""
         encoder.check_span(start, stop)
-        if encoder.layout is not self.layout:
-            if encoder.layout.description != self.layout.description:
-                raise ValueError("The keys and the splitters are encoded differently.")
+        if encoder.layout.n_words != self.layout.n_words:
+            raise ValueError("The keys and the splitters are encoded differently.")
         result = np.empty(stop - start, np.uint32)
         cdef int32_t* ranges = <int32_t*>writable(result, 4, stop - start)
         cdef Batch batch

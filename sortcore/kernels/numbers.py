@@ -76,7 +76,9 @@ def sort_on_grid(numbers: Numbers, coder: WordCoder, grid: Grid, workers: Worker
     spans = [slice(start, start + step) for start in range(0, len(numbers), step)]
     counts = np.zeros((len(spans), grid.n_buckets), np.int64)
     tasks = range(len(spans))
-    share(workers, lambda i: coder.count(numbers[spans[i]], grid, counts[i], result[spans[i]]), tasks)
+    share(
+        workers, lambda i: coder.count(numbers[spans[i]], grid, counts[i], result[spans[i]]), tasks
+    )
 
     sizes = counts.sum(axis=0)
     starts = np.concatenate([[0], np.cumsum(sizes)])

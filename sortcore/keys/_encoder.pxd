@@ -50,7 +50,6 @@ cdef struct Batch:
 
 
 cdef class Layout:
-    cdef readonly object description
     cdef Word* words
     cdef Piece* pieces
     cdef int64_t n_words

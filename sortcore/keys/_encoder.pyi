@@ -11,7 +11,6 @@ class Coding(IntEnum):
     TEXT = 4
 
 class Layout:
-    description: list[list[Piece]]
     def __init__(self, words: list[list[Piece]]) -> None: ...
 
 class Encoder:

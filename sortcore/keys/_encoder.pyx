@@ -5,6 +5,7 @@ Two keys compare as their first differing words do. Keys that agree so far are a
 
 cimport cython
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
+from libc.stdint cimport UINT64_MAX
 from libc.string cimport memset
 
 from sortcore.keys._machine cimport load64, load_bytes, prefetch_key, swap_bytes, wide
@@ -21,7 +22,6 @@ cdef class Layout:
     """The pieces of each word, as `layout.lay_out` arranged them."""
 
     def __cinit__(self, words):
-        self.description = words
         self.n_words = len(words)
         self.words = <Word*>PyMem_Calloc(len(words), sizeof(Word))
         self.pieces = <Piece*>PyMem_Calloc(sum(map(len, words)), sizeof(Piece))
@@ -245,18 +245,21 @@ cdef wide encode_text(
 ) noexcept nogil:
     """No text has a word of all zeros or all ones, which leaves those to null."""
     cdef int64_t offset_mask = (<int64_t>1 << TEXT_OFFSET_BITS) - 1
-    cdef int64_t offset, remaining, kept
-    cdef uint64_t value
-    cdef int i
+    cdef int64_t offsets[BATCH]
+    cdef uint64_t masks[BATCH]
+    cdef uint64_t remaining, value
+    cdef int64_t i
     if not consecutive:
         for i in range(n):
             prefetch_key(found.addresses[i], depths[i] & offset_mask)
+    for i in range(n):  # Apart from the loads, this runs in vectors and not in branches.
+        offsets[i] = min(depths[i] & offset_mask, found.lengths[i])
+        remaining = min(found.lengths[i] - offsets[i], TEXT_BYTES + 1)
+        masks[i] = ~(UINT64_MAX >> 8 * (remaining - (remaining >> 3)))
+        words[i] = (remaining + 1) ^ flip
     for i in range(n):
-        offset = min(depths[i] & offset_mask, found.lengths[i])
-        remaining = min(found.lengths[i] - offset, TEXT_BYTES + 1)
-        kept = min(remaining, TEXT_BYTES)
-        if found.room[i] - offset >= 8:
-            value = load64(found.addresses[i] + offset) & ((<uint64_t>1 << 8 * kept) - 1)
+        if found.room[i] - offsets[i] >= 8:
+            value = load64(found.addresses[i] + offsets[i])
         else:
-            value = load_bytes(found.addresses[i] + offset, kept)
-        words[i] = (swap_bytes(value) | <uint64_t>(remaining + 1)) ^ flip
+            value = load_bytes(found.addresses[i] + offsets[i], found.room[i] - offsets[i])
+        words[i] ^= swap_bytes(value) & masks[i]

@@ -23,8 +23,12 @@ class Keys:
 
     def encoder_beside(self, other: "Keys") -> Encoder:
         """Return an encoder whose words compare with those of `other.encoder_beside(self)`."""
-        if self.parts != other.parts:
+        if self.parts != other.parts and self._types() != other._types():
             raise SortError("Keys of different types cannot be compared. Cast them to one type.")
         if other.nullable <= self.nullable:
             return self.encoder
         return Encoder(lay_out(self.parts, self.nullable | other.nullable), self.sources, len(self))
+
+    def _types(self) -> list[KeyPart]:
+        """Return the parts without their place and byte order, which leave their words alone."""
+        return [part._replace(offset=0, big_endian=False) for part in self.parts]

@@ -16,13 +16,17 @@ def records():
     return gensort.generate(1_000_000)
 
 
-@pytest.mark.parametrize(("mode", "checksum"), [("binary", 0x7A0E0D4868CD4), ("ascii", 0x7A19CFF467438)])
+@pytest.mark.parametrize(
+    ("mode", "checksum"), [("binary", 0x7A0E0D4868CD4), ("ascii", 0x7A19CFF467438)]
+)
 def test_generate(benchmark, records, mode, checksum):
     assert benchmark(gensort.generate_into, records, mode=mode) == checksum
 
 
 def test_validate(benchmark, records):
-    assert benchmark(valsort.validate, sortcore.sort_records(records), checksum=0x7A0E0D4868CD4).is_valid
+    assert benchmark(
+        valsort.validate, sortcore.sort_records(records), checksum=0x7A0E0D4868CD4
+    ).is_valid
 
 
 def test_zlib_crc32(benchmark, records):

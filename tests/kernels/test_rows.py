@@ -36,6 +36,13 @@ def test_the_ends_of_the_key_space_stay_in_bounds(n_ranges):
     assert ranges == [0, below_half, below_half, n_ranges - 1]
 
 
+def test_splitters_may_hold_the_key_at_another_offset():
+    rows = records("uniform", 300, key=(5, 10))
+    splitters = rows[stable_order(rows, (5, 10)), 5:15]
+    ranges = classify(record_keys([rows], [Field(5, 10)]), keys_of(splitters))
+    assert np.array_equal(ranges, stable_order(rows, (5, 10)).argsort() + 1)
+
+
 def test_classify_refuses_splitters_of_another_key():
     rows = records("uniform", 5)
     with pytest.raises(SortError, match="different types"):
