@@ -100,6 +100,7 @@ def join_cells(syntax, columns, int64_t n_rows, out):
     cdef uint8_t* target = start
     cdef const int32_t* cuts
     cdef const uint8_t* text
+    cdef Span cell
     cdef bint has_return = syntax.ending == b"\r\n"
     cdef uint8_t is_special[256]
     cdef int byte
@@ -109,7 +110,8 @@ def join_cells(syntax, columns, int64_t n_rows, out):
         for row in range(n_rows if n_columns else 0):
             for column in range(n_columns):
                 cuts, text = <const int32_t*>table[2 * column], table[2 * column + 1]
-                target = write_cell(Span(text + cuts[row], text + cuts[row + 1]), is_special, target)
+                cell = Span(text + cuts[row], text + cuts[row + 1])
+                target = write_cell(cell, is_special, target)
                 target[0] = grammar.separator
                 target += column + 1 < n_columns
             target[0] = c"\r"

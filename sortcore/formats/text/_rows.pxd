@@ -129,7 +129,8 @@ cdef inline Row split_row(
         cells[min(n_cells, n_wanted)] = Span(cell, mark)
         n_cells += not (grammar.splits_at_blanks and mark == cell)
         cell = mark + 1
-    cdef bint has_return = grammar.n_columns and mark > cell and byte_before(mark) == CARRIAGE_RETURN
+    cdef bint has_return = mark > cell and byte_before(mark) == CARRIAGE_RETURN
+    has_return &= grammar.n_columns > 0
     cells[min(n_cells, n_wanted)] = Span(cell, mark - has_return)
     n_cells += 1
     if not grammar.n_columns or n_cells == grammar.n_columns:

@@ -125,6 +125,7 @@ def scan(syntax, rules, text, spans, key_offsets, keys, bint is_lenient):
 def encode_values(rule, offsets, data, key_offsets, keys):
     """Encode each value that the int32 `offsets` cut from `data`. Return how many of them fit."""
     cdef Rule compiled = rule._asdict()
+    cdef Span value
     cdef int64_t i = 0, length, n = len(offsets) - 1
     cdef const uint32_t* cuts = <const uint32_t*>readable(offsets, 4, n + 1)
     cdef const uint8_t* values = <const uint8_t*>readable(data, 1, cuts[n])
@@ -133,7 +134,8 @@ def encode_values(rule, offsets, data, key_offsets, keys):
     with nogil:
         ends[0] = 0
         while i < n:
-            length = encode(&compiled, Span(values + cuts[i], values + cuts[i + 1]), codes + ends[i])
+            value = Span(values + cuts[i], values + cuts[i + 1])
+            length = encode(&compiled, value, codes + ends[i])
             if length == MISFIT:
                 break
             ends[i + 1] = ends[i] + length
