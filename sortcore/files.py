@@ -123,6 +123,7 @@ def open_ends(
         open_output(name, directory=parts is not None) as output,
         Workspace(limits, Timeline(progress), output.folder) as workspace,
     ):
+        workspace.memory -= output.claim_memory(workspace.memory)
         try:
             yield output, workspace
         except SortError:

@@ -36,6 +36,10 @@ class Output(ABC):
     def create(self, timeline: Timeline, part: str = "") -> Writer:
         """Start the file, or in a directory the file called `part`."""
 
+    def claim_memory(self, memory: int) -> int:
+        """Fit any buffers of its own to a memory limit, and return how much of it they take."""
+        return 0
+
     def check_visible(self) -> None:  # noqa: B027
         """Raise unless this node can reach the output."""
 

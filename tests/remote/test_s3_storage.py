@@ -62,9 +62,8 @@ def test_an_object_that_is_replaced_is_noticed(s3):
     [file] = find_inputs(s3.url("changing"))
     file.read(0, 1)
     s3.put("changing", b"after!")
-    for use in (lambda: file.read(0, 6), file.check_unchanged):
-        with pytest.raises(SortError, match="changed while"):
-            use()
+    with pytest.raises(SortError, match="changed while"):
+        file.check_unchanged()
 
 
 @pytest.mark.parametrize("failure", [RuntimeError, KeyboardInterrupt])

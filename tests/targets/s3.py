@@ -17,11 +17,19 @@ sys.path.append(str(Path(__file__).parents[1]))
 from s3_server import BUCKET, running_server
 
 N_PARTS = 8
-# pyarrow's own parallel copy, which streams every part at once and touches no local disk.
+# Every part streams down and up again at once, which a sort cannot do. Within one store,
+# `fs.copy_files` would have the server copy, and move no bytes.
 COPY = """
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pyarrow import fs
-fs.copy_files(sys.argv[1], sys.argv[2], chunk_size=10 << 20)
+files, source = fs.FileSystem.from_uri(sys.argv[1])
+def copy(part):
+    with files.open_input_stream(part.path) as down:
+        with files.open_output_stream(f"{sys.argv[2]}/{part.base_name}") as up:
+            while block := down.read_buffer(10 << 20):
+                up.write(block)
+list(ThreadPoolExecutor(8).map(copy, files.get_file_info(fs.FileSelector(source))))
 """
 
 
@@ -33,7 +41,7 @@ def main(server, folder, size, runs=3):
         "sort into one part": command(*sort),
         f"sort into {N_PARTS} parts": command(*sort, "--parts", N_PARTS),
         "sort, --memory 256MB": command(*sort, "--memory", "256MB"),
-        "download and upload": command(sys.executable, "-c", COPY, source, out),
+        "download and upload": command(sys.executable, "-c", COPY, source, f"{BUCKET}/out"),
     }
 
     def check_and_remove(name):

@@ -1,5 +1,9 @@
 """Reading ranges of a remote file in parallel."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 from pyarrow import NativeFile, fs
@@ -11,7 +15,7 @@ from sortcore.storage.remote.store import Store
 from sortcore.workers import Workers
 
 # One connection to an object store carries a small share of what the network can.
-_REQUEST_BYTES = 4 << 20
+_REQUEST_BYTES = 2 << 20
 _REQUESTS_IN_FLIGHT = 16
 _GAP_BYTES = 256 << 10  # Reading through a gap this long takes less than another request.
 _MAX_SPAN_BYTES = 1 << 20  # Bounds the memory that such requests take.
@@ -25,11 +29,15 @@ class RemoteFile(File):
         self._path = info.path
         self._version = _version(info)
         self._tag: bytes | None = None
+        self._idle: list[NativeFile] = []  # Opening costs a request, so handles are used again.
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_idle": []}
 
     def read_into(self, offset: int, buffer: Bytes) -> None:
         def read_range(start: int) -> None:
             target = buffer[start : start + _REQUEST_BYTES]
-            with self._store.explaining(self.name), self._open() as file:
+            with self._handle() as file:
                 file.seek(offset + start)
                 while len(target) and (count := file.readinto(target)):
                     target = target[count:]
@@ -38,6 +46,8 @@ class RemoteFile(File):
 
         with Workers(_REQUESTS_IN_FLIGHT) as requests:
             requests.run(read_range, range(0, len(buffer), _REQUEST_BYTES))
+        if offset + len(buffer) == self.size:
+            self._idle.clear()
 
     def read_many(self, offsets: NDArray[np.int64], length: int) -> Bytes:
         rows = np.empty((len(offsets), length), np.uint8)
@@ -64,6 +74,16 @@ class RemoteFile(File):
             raise self._changed()
         with self._store.explaining(self.name):
             self._open().close()
+
+    @contextmanager
+    def _handle(self) -> Iterator[NativeFile]:
+        with self._store.explaining(self.name):
+            try:
+                file = self._idle.pop()
+            except IndexError:
+                file = self._open()
+            yield file
+        self._idle.append(file)
 
     def _open(self) -> NativeFile:
         """Open the object, which must be the one that earlier reads saw."""

@@ -16,6 +16,7 @@ from sortcore.storage.urls import UPLOAD_PIECE_BYTES, Url
 from sortcore.storage.writers import Writer
 from sortcore.timeline import Timeline
 
+_MAX_QUEUED_PIECES = 8  # pyarrow has this many threads for uploads.
 _OUR_FILES = re.compile(r"_.*|.*-\d{5}(\..*)?")
 
 
@@ -42,9 +43,16 @@ def remote_output(url: Url) -> Iterator[Output]:
 class RemoteOutput(Output):
     name: str
     store: Store
+    queued_pieces: int = _MAX_QUEUED_PIECES
+
+    def claim_memory(self, memory: int) -> int:
+        self.queued_pieces = max(1, min(memory // 16 // UPLOAD_PIECE_BYTES, _MAX_QUEUED_PIECES))
+        # A part may still be uploading when the next starts, and each is also filling a piece.
+        return min(2 * (self.queued_pieces + 1) * UPLOAD_PIECE_BYTES, memory // 3)
 
     def create(self, timeline: Timeline, part: str = "") -> Writer:
-        return RemoteWriter(self.store, self._path(part or part_names(1)[0]), timeline)
+        path = self._path(part or part_names(1)[0])
+        return RemoteWriter(self.store, path, timeline, self.queued_pieces * UPLOAD_PIECE_BYTES)
 
     def mark(self, marker: str) -> None:
         with self.store.explaining(self.name):
@@ -70,12 +78,11 @@ class RemoteOutput(Output):
 class RemoteWriter(Writer):
     """pyarrow uploads in the background, from a queue that has no bound of its own."""
 
-    _MAX_QUEUED_BYTES = 6 * UPLOAD_PIECE_BYTES
-
-    def __init__(self, store: Store, path: str, timeline: Timeline) -> None:
+    def __init__(self, store: Store, path: str, timeline: Timeline, queue_bytes: int) -> None:
         super().__init__(store.name_of(path), timeline)
         self._store = store
         self._path = path
+        self._queue_bytes = queue_bytes
         self._uploaded = 0
         self._is_complete = False
         with store.explaining(self.name):
@@ -89,7 +96,7 @@ class RemoteWriter(Writer):
             raise SortError(f"{self.name}: an object can hold {limit} at most. Write more parts.")
         with self._store.explaining(self.name), self._timeline.task("write", n_bytes=len(data)):
             self._stream.write(data)
-            if end - self._uploaded >= self._MAX_QUEUED_BYTES:
+            if end - self._uploaded >= self._queue_bytes:
                 self._stream.flush()
                 self._uploaded = end - end % UPLOAD_PIECE_BYTES
 
