@@ -11,6 +11,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
+from sortbench.commands.discreet import DiscreetCommand
 from sortcore.errors import SortError
 from sortcore.storage.urls import redact
 
@@ -91,7 +92,7 @@ def _run_command() -> None:
     app.callback()(_graysort)
     for name in [name for name in sys.argv[1:2] if name in COMMANDS] or COMMANDS:
         command = getattr(import_module(COMMANDS[name]), name)
-        app.command(name, **getattr(command, "settings", {}))(command)
+        app.command(name, cls=DiscreetCommand, **getattr(command, "settings", {}))(command)
     gc.freeze()
     gc.enable()
     try:
