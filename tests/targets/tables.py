@@ -50,8 +50,8 @@ getattr(rows, f"sink_{kind}")(output, **({"compression": "snappy"} if kind == "p
 """
 THREE_KEYS = "country,day:desc,amount"
 WORKS = {
-    "lines": ("txt", [], []),
-    "field": ("txt", ["-t", ",", "--by", "3:number"], ["-t", ",", "-k3,3n"]),
+    "lines": ("csv", ["--format", "lines"], []),
+    "field": ("csv", ["--format", "lines", "-t", ",", "--by", "3:number"], ["-t", ",", "-k3,3n"]),
     "csv1": ("csv", ["--by", "customer"], None),
     "csv3": ("csv", ["--by", THREE_KEYS], None),
     "parquet1": ("parquet", ["--by", "customer"], None),
@@ -64,9 +64,8 @@ def make_input(folder, size, extension):
     if not path.exists():
         import duckdb
 
-        options = "(format csv, header false)" if extension == "txt" else ""
         query = ORDERS.format(n_rows=parse_size(size) // ROW_BYTES)
-        duckdb.execute(f"copy ({query}) to '{path}' {options}")
+        duckdb.execute(f"copy ({query}) to '{path}'")
     return path
 
 

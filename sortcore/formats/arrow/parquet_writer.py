@@ -6,8 +6,11 @@ parallel. Their pages are then laid end to end, under one footer with the offset
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
+from random import Random
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -16,14 +19,20 @@ from sortcore.formats.arrow import thrift
 from sortcore.formats.arrow.dictionaries import encoded
 from sortcore.formats.arrow.parquet_reader import ParquetInput, leaf_ranges
 from sortcore.formats.arrow.source import MEMORY_SHARE
-from sortcore.keys.arrow import Column
+from sortcore.kernels.arrow import take_rows
+from sortcore.kernels.equality import hash_keys
+from sortcore.keys.arrow import Column, arrow_keys, kind_of
 from sortcore.storage.writers import Writer
 from sortcore.workspace import Workspace
 
 _MAGIC = b"PAR1"
 _CODECS = ("none", "snappy", "gzip", "brotli", "lz4", "zstd")
 _GROUP_BYTES = (1 << 20, 64 << 20)  # The least and the most, decoded.
-_GROUP_ROWS = 1 << 18
+_USUAL_GROUP_BYTES = 8 << 20  # With enough rows too, a larger group would gain nothing.
+_USUAL_GROUP_ROWS = 120_000
+_SAMPLE_ROWS = 2048
+_DRAWS = np.frombuffer(Random(0).randbytes(4 * _SAMPLE_ROWS), np.uint32).astype(np.int64)
+_MIN_REPEATS = 3  # Of the mean value in a row group, for a dictionary to pay.
 
 # Field numbers in parquet.thrift: of FileMetaData, RowGroup, ColumnChunk and ColumnMetaData.
 _NUM_ROWS, _ROW_GROUPS = 3, 4
@@ -65,11 +74,11 @@ class ParquetOutput:
         writer.write(data + len(data).to_bytes(4, "little") + _MAGIC)
 
     def _encode(self, batches: list[pa.RecordBatch]) -> _Encoded:
-        sink = pa.BufferOutputStream()
+        sink, table = pa.BufferOutputStream(), self._table(batches)
         try:
-            with pq.ParquetWriter(sink, self.schema, **self.settings) as parquet:
+            settings = self.settings | {"use_dictionary": self._repetitive_columns(batches)}
+            with pq.ParquetWriter(sink, self.schema, **settings) as parquet:
                 if batches:
-                    table = self._table(batches)
                     parquet.write_table(table, row_group_size=len(table))
         except pa.ArrowNotImplementedError as error:
             raise SortError(f"Parquet cannot hold a column ({error}). Write .arrow.") from error
@@ -79,7 +88,27 @@ class ParquetOutput:
         footer = thrift.Decoder(data[footer_start:footer_end].to_pybytes()).struct()
         return _Encoded(data[len(_MAGIC) : footer_start], footer)
 
+    def _repetitive_columns(self, batches: list[pa.RecordBatch]) -> list[str]:
+        """pyarrow would try a dictionary on every column, which can double its time."""
+        return [
+            path
+            for place, paths in enumerate(self._stored_paths)
+            if pa.types.is_dictionary(self.schema.types[place]) or _repeats(batches, place)
+            for path in paths
+        ]
+
+    @cached_property
+    def _stored_paths(self) -> list[list[str]]:
+        sink = pa.BufferOutputStream()
+        pq.ParquetWriter(sink, self.schema).close()
+        stored = pq.read_metadata(pa.BufferReader(sink.getvalue())).schema
+        return [
+            [stored.column(leaf).path for leaf in leaves] for leaves in leaf_ranges(self.schema)
+        ]
+
     def _table(self, batches: list[pa.RecordBatch]) -> pa.Table:
+        if not batches:
+            return pa.Table.from_batches([], self.schema)
         if any(pa.types.is_dictionary(each.type) for each in self.schema):
             batches = [pa.concat_batches(batches)]  # A row group has one dictionary.
         known = dict(self.dictionaries)
@@ -115,6 +144,19 @@ def parquet_settings(
     return settings
 
 
+def _repeats(batches: list[pa.RecordBatch], place: int) -> bool:
+    """Estimate from the equal pairs in a sample whether a column's values recur."""
+    n_rows = sum(map(len, batches))
+    if n_rows <= _SAMPLE_ROWS or not kind_of(batches[0].schema.types[place]):
+        return True
+    # Rows are drawn from all over, so that some are neighbours, as equal keys are.
+    rows = np.unique(_DRAWS % n_rows, return_counts=True)[0]
+    sample = take_rows([batch.select([place]) for batch in batches], rows)
+    _, counts = np.unique(hash_keys(arrow_keys([sample], [Column(0)])), return_counts=True)
+    share_equal = (counts * (counts - 1)).sum() / (len(rows) * (len(rows) - 1))
+    return bool(1 + share_equal * n_rows >= _MIN_REPEATS)
+
+
 def _row_groups(
     batches: Iterator[pa.RecordBatch], workspace: Workspace
 ) -> Iterator[list[pa.RecordBatch]]:
@@ -127,7 +169,9 @@ def _row_groups(
     for batch in batches:
         group.append(batch)
         n_rows, n_bytes = n_rows + len(batch), n_bytes + batch.nbytes
-        if n_rows >= _GROUP_ROWS or n_bytes >= max_bytes:
+        if n_bytes >= (
+            min(max_bytes, _USUAL_GROUP_BYTES) if n_rows >= _USUAL_GROUP_ROWS else max_bytes
+        ):
             yield group
             group, n_rows, n_bytes = [], 0, 0
     if n_rows:
