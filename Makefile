@@ -8,8 +8,10 @@ INSTALL := PYTHONWARNINGS=ignore $(BIN)/python -m pip install --quiet --no-build
 	--config-settings editable_mode=strict --editable
 KERNEL_TESTS := tests/kernels tests/generation tests/validation/test_checksum.py \
 	tests/files/test_sort_file.py
+TIME_OURS := $(BIN)/pytest tests/benchmarks --benchmark-enable -k 'not (peer or zlib)'
+SLOWDOWN ?= 20%
 
-.PHONY: run test lint sanitize bench install dev clean FORCE
+.PHONY: run test lint sanitize bench bench-baseline bench-check install dev clean FORCE
 
 run: install  ## Generate, sort and validate 1 GB, and report the rate.
 	$(BIN)/graysort bench $(ARGS)
@@ -35,6 +37,14 @@ bench: dev  ## Time the kernels beside their peers.
 	$(BIN)/pytest tests/benchmarks --benchmark-enable $(ARGS)
 
 # Start-up is inside the clock, so compile the modules now, as a plain `pip install` does.
+bench-baseline: dev  ## Save the kernels' times on this machine.
+	rm -rf .benchmarks
+	$(TIME_OURS) --benchmark-save=baseline $(ARGS)
+
+bench-check: dev  ## Fail if a kernel has become slower than in the saved baseline.
+	@test -d .benchmarks || { echo "There is no baseline. Run make bench-baseline first."; exit 1; }
+	$(TIME_OURS) --benchmark-compare --benchmark-compare-fail=min:$(SLOWDOWN) $(ARGS)
+
 install: $(VENV)/installed
 	@$(BIN)/python -m compileall -q build/__editable__*
 

@@ -1,7 +1,12 @@
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 
+cdef enum:
+    INSERTION_LIMIT = 4
+    RANKING_LIMIT = 64
+
 ctypedef fused Number:
     uint32_t
     uint64_t
 
 cdef void radix_sort(Number* numbers, Number* spare, int64_t n, int sorted_bits) noexcept nogil
+cdef void rank(const Number* numbers, int64_t n, Number* ranks) noexcept nogil

@@ -5,7 +5,7 @@ from libc.string cimport memcpy, memset
 from sortcore.keys._machine cimport bit_length, wide
 
 cdef enum:
-    INSERTION_LIMIT = 24
+    VECTOR_BYTES = 64
     SCAN_STEP = 32  # Numbers that are checked with one branch.
     MAX_DIGIT_BITS = 12  # Two tables of counts stay in the L1 cache.
     # Sorting by this many bits more than it takes to count the numbers leaves few of them tied.
@@ -25,6 +25,9 @@ cdef void radix_sort(Number* numbers, Number* spare, int64_t n, int sorted_bits)
     find_fall(numbers, n, &fall)
     if fall >= n:
         return
+    if n <= RANKING_LIMIT:
+        sort_by_rank(numbers, spare, n)
+        return
     cdef Number low, high
     find_bounds(numbers, n, &low, &high)
     if numbers[0] == high and numbers[n - 1] == low and reverse_if_falling(numbers, n):
@@ -40,6 +43,36 @@ cdef void radix_sort(Number* numbers, Number* spare, int64_t n, int sorted_bits)
         sort_by_two_digits(numbers, spare, n, low, top - bits, (bits + 1) // 2)
     if top - bits > sorted_bits:
         sort_ties(numbers, spare, n, low, top - bits, sorted_bits)
+
+
+cdef void rank(const Number* numbers, int64_t n, Number* ranks) noexcept nogil:
+    """Store the place of each number in their stable order. `ranks` holds RANKING_LIMIT."""
+    count_smaller(numbers, n, ranks)
+
+
+cdef wide count_smaller(const Number* numbers, int64_t n, Number* ranks) noexcept nogil:
+    """This takes n^2 comparisons, but in vectors and without a branch to mispredict."""
+    cdef Number padded[RANKING_LIMIT]
+    cdef Number counts[RANKING_LIMIT]
+    cdef Number i, j, number, step = VECTOR_BYTES // sizeof(Number)
+    cdef Number n_lanes = (n + step - 1) // step * step
+    for i in range(n_lanes):
+        padded[i], counts[i] = numbers[i] if i < <Number>n else 0, 0
+    for j in range(<Number>n):
+        number = numbers[j]
+        for i in range(n_lanes):
+            counts[i] += (number < padded[i]) | ((number == padded[i]) & (j < i))
+    for i in range(n_lanes):
+        ranks[i] = counts[i]
+
+
+cdef void sort_by_rank(Number* numbers, Number* spare, int64_t n) noexcept nogil:
+    cdef Number ranks[RANKING_LIMIT]
+    cdef int64_t i
+    count_smaller(numbers, n, ranks)
+    for i in range(n):
+        spare[ranks[i]] = numbers[i]
+    memcpy(numbers, spare, n * sizeof(Number))
 
 
 cdef wide find_bounds(const Number* numbers, int64_t n, Number* low, Number* high) noexcept nogil:

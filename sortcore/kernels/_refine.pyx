@@ -4,15 +4,12 @@ cimport cython
 from cpython.mem cimport PyMem_RawFree, PyMem_RawMalloc
 from libc.string cimport memcpy
 
-from sortcore.kernels._radix cimport radix_sort
+from sortcore.kernels._radix cimport INSERTION_LIMIT, RANKING_LIMIT, radix_sort, rank
 from sortcore.keys._encoder cimport END, Batch, is_last_word, next_depth
 from sortcore.keys._machine cimport bit_length, wide, writable
 from sortcore.keys._values cimport BATCH
 
 cdef enum:
-    INSERTION_LIMIT = 4
-    RANKING_LIMIT = 64
-    LANES = 8  # Words in the widest vector.
     SHORT_RUN = BATCH // 4  # These share a batch, so that their cache misses overlap.
 
 
@@ -164,24 +161,18 @@ cdef inline void permute(
 
 
 cdef wide sort_by_rank(uint64_t* words, int64_t* rows, int64_t n) noexcept nogil:
-    """Count the words that go before each word: n^2 comparisons, but in vectors and branchless."""
     cdef uint64_t old_words[RANKING_LIMIT]
     cdef int64_t old_rows[RANKING_LIMIT]
-    cdef int64_t ranks[RANKING_LIMIT]
-    cdef int64_t i, j, n_lanes = (n + LANES - 1) // LANES * LANES
-    cdef uint64_t word, differences = 0
+    cdef uint64_t ranks[RANKING_LIMIT]
+    cdef uint64_t differences = 0
+    cdef int64_t i
     for i in range(n):
+        old_words[i], old_rows[i] = words[i], rows[i]
         differences |= words[i] ^ words[0]
-    if not differences:
-        return
-    for i in range(n_lanes):
-        old_words[i], old_rows[i], ranks[i] = words[min(i, n - 1)], rows[min(i, n - 1)], 0
-    for j in range(n):
-        word = old_words[j]
-        for i in range(n_lanes):
-            ranks[i] += (word < old_words[i]) | ((word == old_words[i]) & (j < i))
-    for i in range(n):
-        words[ranks[i]], rows[ranks[i]] = old_words[i], old_rows[i]
+    if differences:
+        rank(words, n, ranks)
+        for i in range(n):
+            words[ranks[i]], rows[ranks[i]] = old_words[i], old_rows[i]
 
 
 cdef inline void insertion_sort(uint64_t* words, int64_t* rows, int64_t n) noexcept nogil:

@@ -43,7 +43,7 @@ def word_coder(dtype: np.dtype[Any], descending: bool) -> WordCoder:
 
 
 def choose_grid(numbers: Numbers, coder: WordCoder) -> Grid | None:
-    """Return the coarsest grid that spreads a sample well, or None if it repeats or stays crowded."""
+    """Return the coarsest grid that spreads a sample, or None if it repeats or stays crowded."""
     n_buckets = min(max(numbers.nbytes // BUCKET_BYTES, 16), MAX_BUCKETS)
     words = numbers[sample_positions(len(numbers), SAMPLES_PER_BUCKET * n_buckets)]
     coder.encode(words, words)

@@ -22,7 +22,9 @@ def test_every_pattern_and_key_length(pattern, length, workers, tiny_thresholds)
     assert np.array_equal(sorted_order(keys, workers), stable_order(rows, (2, length)))
 
 
-@pytest.mark.parametrize("n", [*range(11), 20, 21, 24, 25, 64, 65, 255, 256, 257, 65_536, 65_537])
+@pytest.mark.parametrize(
+    "n", [*range(11), 16, 17, 32, 33, 63, 64, 65, 255, 256, 257, 65_536, 65_537]
+)
 @pytest.mark.parametrize("pattern", ["uniform", "zero_bytes"])
 def test_sizes_around_each_threshold(n, pattern, workers):
     rows = records(pattern, n, size=10)

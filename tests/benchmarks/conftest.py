@@ -1,0 +1,21 @@
+import pytest
+
+
+def pytest_generate_tests(metafunc):
+    if "n" in metafunc.fixturenames:
+        is_timed = metafunc.config.getoption("benchmark_enable")
+        metafunc.parametrize("n", [1000, 100_000, 3_000_000] if is_timed else [20_000])
+
+
+@pytest.fixture
+def measure(request, benchmark):
+    """Time the test's contestant, in one group with the others on the same input."""
+    case = request.node.callspec.params.copy()
+    contestant = case.pop("contestant")
+    benchmark.group = " ".join([request.node.originalname[5:], *map(str, case.values())])
+
+    def run(**contestants):
+        rounds = max(min(3_000_000 // case["n"], 200), 5)
+        return benchmark.pedantic(contestants[contestant], rounds=rounds, warmup_rounds=1)
+
+    return run
