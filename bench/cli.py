@@ -27,6 +27,11 @@ COMMANDS = {
     "teragen": "sortbench.commands.tera",
     "terasort": "sortbench.commands.tera",
     "teravalidate": "sortbench.commands.tera",
+    "wordcount": "sortbench.commands.jobs",
+    "secondarysort": "sortbench.commands.jobs",
+    "pi": "sortbench.commands.jobs",
+    "streaming": "sortbench.commands.jobs",
+    "join": "sortbench.commands.join",
 }
 
 _NEXT_STEPS = {

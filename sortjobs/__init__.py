@@ -1,1 +1,44 @@
-"""MapReduce jobs, and the Ray engine."""
+"""MapReduce jobs, joins, and the Ray engine."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from sortjobs.engines import open_engine as open_engine
+    from sortjobs.hashing.bloom import BloomFilter as BloomFilter
+    from sortjobs.joins.files import join_files as join_files
+    from sortjobs.model.functions import on_arrays as on_arrays
+    from sortjobs.model.functions import per_row as per_row
+    from sortjobs.model.functions import per_task as per_task
+    from sortjobs.model.groups import Groups as Groups
+    from sortjobs.model.job import Job as Job
+    from sortjobs.model.job import JobResult as JobResult
+    from sortjobs.model.task import Task as Task
+    from sortjobs.model.task import TaskError as TaskError
+
+# Each name is imported on first use, as the tera jobs must start without pyarrow.
+_MODULES = {
+    "BloomFilter": "hashing.bloom",
+    "Groups": "model.groups",
+    "Job": "model.job",
+    "JobResult": "model.job",
+    "Task": "model.task",
+    "TaskError": "model.task",
+    "join_files": "joins.files",
+    "on_arrays": "model.functions",
+    "open_engine": "engines",
+    "per_row": "model.functions",
+    "per_task": "model.functions",
+}
+
+
+def __dir__() -> list[str]:
+    return list(_MODULES)
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULES:
+            raise AttributeError(f"module 'sortjobs' has no attribute {name!r}")
+        return getattr(import_module(f"sortjobs.{_MODULES[name]}"), name)

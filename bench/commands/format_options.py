@@ -2,8 +2,8 @@
 
 import inspect
 import logging
-from collections.abc import Callable
-from functools import wraps
+from collections.abc import Callable, Collection
+from functools import partial, wraps
 from typing import Annotated, Any
 
 from typer import Option
@@ -72,7 +72,14 @@ OPTIONS = {
 }
 
 
-def with_format_options(command: Callable[..., None]) -> Callable[..., None]:
+def with_options(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Like `with_format_options`, for a command that takes only some of them."""
+    return partial(with_format_options, names=names)
+
+
+def with_format_options(
+    command: Callable[..., None], names: Collection[str] = OPTIONS
+) -> Callable[..., None]:
     """Give a command the options in place of its `**` parameter, and show what is inferred."""
 
     @wraps(command)
@@ -86,6 +93,7 @@ def with_format_options(command: Callable[..., None]) -> Callable[..., None]:
     added = [
         inspect.Parameter(name, own[0].kind, default=default, annotation=annotation)
         for name, (annotation, default) in OPTIONS.items()
+        if name in names
     ]
     n_required = sum(parameter.default is parameter.empty for parameter in own)
     parameters = [*own[:n_required], *added, *own[n_required:]]

@@ -1,0 +1,103 @@
+"""`graysort join`."""
+
+import sys
+import time
+from typing import Annotated, Unpack
+
+from typer import Argument, Option
+
+from sortbench.commands import options
+from sortbench.commands.format_options import with_options
+from sortbench.commands.sort import save_stats
+from sortbench.progress import show_progress
+from sortcore.formats import FormatOptions
+from sortcore.sizes import format_size
+from sortjobs.engines import open_engine
+from sortjobs.hadoop.counters import format_counters
+
+_LAYOUT = ("format", "separator", "no_header", "no_quotes", "title_lines", "decimal", "encoding")
+_USUAL_RATE = 0.01
+
+
+@with_options(*_LAYOUT)
+def join(
+    left: Annotated[str, Argument(metavar="LEFT", help="A file, directory, glob or URL.")],
+    right: Annotated[str, Argument(metavar="RIGHT", help="Likewise.")],
+    output: options.Output,
+    on: Annotated[
+        list[str],
+        Option(
+            metavar="COLUMN[=RIGHT_COLUMN][:TYPE],...",
+            help="The key. In CSV it matches as text, unless TYPE is number or date.",
+        ),
+    ],
+    how: Annotated[
+        str, Option(metavar="KIND", help="inner, left, right, full, semi or anti.")
+    ] = "inner",
+    strategy: Annotated[
+        str,
+        Option(
+            metavar="NAME",
+            help="replicated holds the smaller table in memory, and repartition shuffles both. "
+            "auto chooses by size.",
+        ),
+    ] = "auto",
+    bloom: Annotated[
+        bool, Option("--bloom", help="Drop rows that cannot match early, by a Bloom filter.")
+    ] = False,
+    bloom_rate: Annotated[
+        float | None,
+        Option(metavar="RATE", help=f"The filter's false positives. Default: {_USUAL_RATE}."),
+    ] = None,
+    output_format: Annotated[
+        str | None,
+        Option(metavar="FORMAT", help="Default: by the extension of OUT, or else that of LEFT."),
+    ] = None,
+    parts: options.Parts = None,
+    memory: options.Memory = None,
+    threads: options.Threads = None,
+    scratch: options.Scratch = None,
+    engine: options.EngineName = None,
+    address: options.Address = None,
+    stats: options.Stats = None,
+    quiet: options.Quiet = False,
+    **layout: Unpack[FormatOptions],
+) -> None:
+    """Join two CSV, TSV, Parquet or Arrow tables of any size.
+
+    Null and empty keys match nothing. The rows come in no promised order.
+    """
+    from sortjobs.joins.files import join_files
+
+    with (
+        open_engine(engine, address, memory=memory, threads=threads, scratch=scratch) as running,
+        show_progress(None, {"decode": "Reading", "write": "Writing"}, quiet=quiet) as progress,
+    ):
+        start = time.perf_counter()
+        result = join_files(
+            left,
+            right,
+            output,
+            on=on,
+            how=how,
+            strategy=strategy,
+            bloom=_USUAL_RATE if bloom and bloom_rate is None else bloom_rate,
+            parts=parts,
+            output_format=output_format,
+            memory=memory,
+            threads=threads,
+            scratch=scratch,
+            engine=running,
+            progress=progress,
+            **layout,
+        )
+        seconds = time.perf_counter() - start
+    if stats:
+        save_stats(result, stats)
+    if not quiet:
+        print(
+            f"{format_counters(result.counters)}\n"
+            f"Wrote {result.rows:,} rows ({format_size(result.bytes)}) in {seconds:.2f} s: "
+            f"{format_size(result.bytes / seconds)}/s, not validated. Plan: {result.plan.reason}.",
+            file=sys.stderr,
+        )

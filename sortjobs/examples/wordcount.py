@@ -1,0 +1,77 @@
+"""Counts how often each word occurs."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from sortcore.buffers import Bytes
+from sortjobs.arrays import batch_of, binary_array, from_numpy, to_numpy
+from sortjobs.examples._words import WordCounts, split_words
+from sortjobs.model.functions import Step
+from sortjobs.model.groups import Groups
+from sortjobs.model.job import Job
+from sortjobs.model.task import FRAMEWORK, Task
+from sortjobs.text.pairs import hash_of_key
+
+WORD_ENDS = b" \t\n\r\f"
+COUNTS = pa.schema([("word", pa.binary()), ("count", pa.int64())])
+
+_MAX_WORDS_AT_ONCE = 1 << 30
+_MAX_TABLE_BYTES = 1 << 29
+_SURROGATE = re.compile(rb"\xed[\xa0-\xbf][\x80-\xbf]?")  # One mark in Java, three in Python.
+
+
+def count_words(blocks: Iterator[Bytes], task: Task) -> Iterator[pa.RecordBatch]:
+    """The map and the combiner in one: words are counted for as long as memory lasts."""
+    limit = min(task.memory // 4, _MAX_TABLE_BYTES)
+    block = next(blocks, None)
+    while block is not None:
+        counts = WordCounts()
+        while block is not None:
+            counts.add(block)
+            block = next(blocks, None)
+            if counts.nbytes > limit or counts.n_words > _MAX_WORDS_AT_ONCE:
+                break
+        task.count("Map output records", counts.n_words - counts.n_distinct, FRAMEWORK)
+        task.count("Combine input records", counts.n_words, FRAMEWORK)
+        task.count("Combine output records", counts.n_distinct, FRAMEWORK)
+        offsets, text, totals = counts.items()
+        yield batch_of(word=as_unicode(binary_array(offsets, text)), count=from_numpy(totals))
+
+
+def list_words(block: Bytes) -> pa.RecordBatch:
+    """The map of a job without reducers, in which nothing is combined."""
+    words = as_unicode(binary_array(*split_words(block)))
+    return batch_of(word=words, count=from_numpy(np.ones(len(words), np.int64)))
+
+
+def add_counts(groups: Groups) -> pa.RecordBatch:
+    totals = np.add.reduceat(to_numpy(groups.rows["count"], np.int64), groups.bounds[:-1])
+    return groups.keys.append_column("count", from_numpy(totals))
+
+
+def as_unicode(words: pa.Array) -> pa.Array:
+    """Replace what is not UTF-8 by U+FFFD, as Hadoop does."""
+    try:
+        words.view(pa.string()).validate(full=True)
+    except pa.ArrowInvalid:
+        text = _SURROGATE.sub(b"\xff", b" ".join(words.to_pylist()))
+        repaired = text.decode(errors="replace").encode()
+        return binary_array(*split_words(np.frombuffer(repaired, np.uint8)))
+    return words
+
+
+def wordcount(reducers: int = 1) -> Job:
+    job = Job(
+        map=Step(count_words),
+        reduce=add_counts,
+        group_by="word",
+        partition_by=hash_of_key,
+        reducers=reducers,
+        map_schema=COUNTS,
+        output_schema=COUNTS,
+    )
+    return job if reducers else replace(job, map=list_words)

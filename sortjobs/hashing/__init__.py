@@ -1,0 +1,1 @@
+"""Hashes of keys, and the Bloom filter that is built on them."""

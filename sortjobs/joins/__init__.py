@@ -1,0 +1,1 @@
+"""Joins of tables: replicated on the map side, or repartitioned through the shuffle."""

@@ -1,0 +1,105 @@
+"""The map side of a repartition join.
+
+Each batch is cut by the hash of its keys into packed pieces, and a piece is one row of the
+shuffle. The two tables thus need no common schema, and the sort moves whole pieces.
+"""
+
+import copy
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from sortcore.buffers import BufferPool
+from sortcore.formats.arrow.rows import ArrowRows
+from sortcore.kernels import group
+from sortcore.kernels.equality import hash_keys
+from sortcore.keys.arrow import Column
+from sortcore.rows import Indices, Result, Selection, Size, Source, Split
+from sortcore.storage.files import MemoryFile
+from sortcore.workspace import Workspace
+from sortjobs.arrays import batch_of, binary_array, from_numpy, to_numpy
+from sortjobs.joins.keys import keys_of
+from sortjobs.joins.spec import Join, Side
+from sortjobs.model.task import TASK_MEMORY_SHARE
+
+SHUFFLED = "Join/Shuffled bytes"
+# A tag is twice the bucket, plus 1 for the streamed side, which thus comes second.
+PIECES = ArrowRows(
+    pa.schema([("tag", pa.int64()), ("n_rows", pa.int64()), ("data", pa.binary())]), [Column("tag")]
+)
+_PIECE_BYTES = 64 << 10  # A hot key fills many pieces, so the shuffle never sees a huge row.
+
+
+def tags_of(numbers: Indices) -> pa.RecordBatch:
+    return batch_of(tag=from_numpy(numbers))
+
+
+def unpack(side: Side, pieces: pa.RecordBatch) -> list[pa.RecordBatch]:
+    _, offsets, heap = pieces["data"].buffers()
+    bounds = np.frombuffer(offsets, np.int32, len(pieces) + 1, 4 * pieces["data"].offset)
+    file = MemoryFile(np.frombuffer(heap, np.uint8)[bounds[0] : bounds[-1]])
+    source = ArrowRows(side.schema).unpack(file, int(to_numpy(pieces["n_rows"], np.int64).sum()))
+    assert source.size
+    return [split.decode(split.read(BufferPool())) for split in source.splits(source.size.cost)]
+
+
+class Buckets(Source[pa.RecordBatch]):
+    """Both tables, as pieces."""
+
+    rows = PIECES
+    memory_share = TASK_MEMORY_SHARE
+
+    def __init__(self, join: Join, n_buckets: int) -> None:
+        self.name = "the joined tables"
+        self._n_buckets = n_buckets
+        self._inputs = [(0, join.held, join.held.source), (1, join.streamed, join.streamed.source)]
+        sizes = [source.size for _, _, source in self._inputs if source.size]
+        n_bytes = sum(size.n_bytes for size in sizes)
+        self.size = Size(1 + n_bytes // _PIECE_BYTES, n_bytes, False) if len(sizes) == 2 else None
+
+    def sample(self, n_places: int, rows_per_place: int) -> pa.RecordBatch:
+        """Hashes spread evenly, so nothing needs to be read."""
+        count = n_places * rows_per_place
+        return tags_of(np.arange(count) * self._n_buckets // count * 2)
+
+    def splits(self, cost: int) -> Iterator[Split[pa.RecordBatch]]:
+        raise NotImplementedError("Only `shards` and `stream` can count the rows that they read.")
+
+    def shards(self, cost: int, split_cost: int) -> Iterator["Buckets"]:
+        for tag, side, source in self._inputs:
+            for stretch in source.shards(cost, split_cost):
+                shard = copy.copy(self)
+                shard._inputs = [(tag, side, stretch)]
+                yield shard
+
+    def stream(
+        self, cost: int, step: Callable[[pa.RecordBatch], Result], workspace: Workspace
+    ) -> Iterator[Result]:
+        pool = BufferPool()
+
+        def cut(tag: int, side: Side, batch: pa.RecordBatch) -> Result:
+            with workspace.timeline.task("map", len(batch), batch.nbytes) as task:
+                pieces = self._cut(tag, side, side.admit(batch, workspace.timeline), pool)
+                task.counters = {SHUFFLED: pieces.nbytes}
+            return step(pieces)
+
+        for tag, side, source in self._inputs:
+            yield from source.stream(cost, partial(cut, tag, side), workspace)
+
+    def _cut(self, tag: int, side: Side, batch: pa.RecordBatch, pool: BufferPool) -> pa.RecordBatch:
+        if not len(batch):
+            return PIECES.empty()
+        # The Bloom filter uses the top of the same hash, and the low bits are independent of it.
+        low_bits = hash_keys(keys_of(side.keys(batch))) & np.uint64(0xFFFF_FFFF)
+        buckets = (low_bits * np.uint64(self._n_buckets) >> np.uint64(32)).astype(np.uint32)
+        order, bounds = group(buckets, self._n_buckets)
+        step = Size.of([batch]).rows_within(_PIECE_BYTES)
+        cuts = np.union1d(bounds, np.arange(0, len(batch), step))
+        data, offsets = ArrowRows(side.schema).pack(Selection([batch], order), cuts, pool)
+        return batch_of(
+            tag=from_numpy(2 * buckets[order[cuts[:-1]]].astype(np.int64) + tag),
+            n_rows=from_numpy(np.diff(cuts)),
+            data=binary_array(offsets, data),
+        )

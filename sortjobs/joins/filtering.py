@@ -1,0 +1,57 @@
+"""Drops rows that cannot match before they are held or shuffled, by a Bloom filter."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import pyarrow as pa
+
+from sortcore.errors import SortError
+from sortcore.rows import Source
+from sortcore.shuffle.engine import Engine
+from sortcore.workspace import Workspace
+from sortjobs.hashing.bloom import MAX_CAPACITY, BloomFilter
+from sortjobs.joins.replicated import block_bytes
+from sortjobs.joins.spec import DROPPED, Join, Side
+
+_MEMORY_SHARE = 1 / 16
+_SHARD_BYTES = 256 << 20
+
+
+def with_bloom_filter(
+    join: Join, rate: float, n_rows: Sequence[int | None], engine: Engine, workspace: Workspace
+) -> Join:
+    """Filter the larger side if its unmatched rows are not wanted, or else the smaller."""
+    BloomFilter.bytes_needed(0, rate)
+    workspace.timeline.count(DROPPED, 0)
+    choices = (join.streamed, join.held), (join.held, join.streamed)
+    filtered, other = next((pair for pair in choices if not pair[0].keeps_unmatched), (None, None))
+    if not (filtered and other):
+        logging.getLogger("sortcore").info("A full join keeps every row, so no filter is built.")
+        return join
+    if (capacity := n_rows[other.number]) is None:
+        raise SortError(f"{other.source.name}: the Bloom filter reads it twice. Save it to a file.")
+    # A filter that is too small for its keys only drops fewer rows.
+    capacity = min(capacity, MAX_CAPACITY)
+    while capacity and BloomFilter.bytes_needed(capacity, rate) > workspace.memory * _MEMORY_SHARE:
+        capacity = capacity * 3 // 4
+    source = other.source
+    is_spread = source.size and len(engine.on_every_node(int)) > 1
+    shards = source.shards(_SHARD_BYTES, block_bytes(workspace)) if is_spread else [source]
+    merged = BloomFilter(capacity, rate)
+    for each in engine.run(partial(_filter_of, other, capacity, rate), shards, workspace):
+        merged |= each
+    workspace.timeline.count("Join/Bloom filter bytes", merged.nbytes)
+    return join.with_side(replace(filtered, partners=merged))
+
+
+def _filter_of(
+    side: Side, capacity: int, rate: float, shard: Source[pa.RecordBatch], workspace: Workspace
+) -> BloomFilter:
+    keys = BloomFilter(capacity, rate)
+    for _ in shard.stream(
+        block_bytes(workspace), lambda rows: keys.add(side.keys(rows)), workspace
+    ):
+        pass
+    return keys

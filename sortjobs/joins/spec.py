@@ -1,0 +1,124 @@
+"""What a join returns: which rows of each side, and in which columns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from sortcore.errors import SortError
+from sortcore.rows import Source
+from sortcore.timeline import Timeline
+from sortjobs.arrays import from_numpy
+from sortjobs.hashing.bloom import BloomFilter
+from sortjobs.joins.keys import KeyColumn
+from sortjobs.tables.files import check_unicode
+
+LEFT, RIGHT = 0, 1
+KINDS = ("inner", "left", "right", "full", "semi", "anti")
+DROPPED = "Join/Rows dropped by the Bloom filter"
+OUTPUT = "Join/Output records"
+_SUFFIX = "_right"
+
+
+@dataclass(frozen=True)
+class Side:
+    number: int
+    source: Source[pa.RecordBatch]
+    schema: pa.Schema
+    key_columns: Sequence[KeyColumn]
+    keeps_unmatched: bool
+    keeps_matched: bool  # Each once, and with no partner: a semi join.
+    shown: list[int]  # The columns that the output needs.
+    partners: BloomFilter | None = None  # The other side's keys.
+    needs_unicode: bool = False  # It is text, and the output is not.
+
+    def keys(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        columns = [column.values(batch, self.number) for column in self.key_columns]
+        return pa.RecordBatch.from_arrays(columns, list(map(str, range(len(columns)))))
+
+    def has_key(self, keys: pa.RecordBatch) -> NDArray[np.bool_]:
+        pairs = zip(self.key_columns, keys.columns, strict=True)
+        flags: NDArray[np.bool_] = np.all([each.is_present(values) for each, values in pairs], 0)
+        return flags
+
+    def admit(self, batch: pa.RecordBatch, timeline: Timeline) -> pa.RecordBatch:
+        """Count rows as read, and drop those that the filter shows to have no partner."""
+        timeline.count(f"Join/{('Left', 'Right')[self.number]} input records", len(batch))
+        if self.needs_unicode:
+            check_unicode(batch, self.source.name)
+        if not self.partners:
+            return batch
+        may_match = self.partners.contains(self.keys(batch))
+        timeline.count(DROPPED, len(batch) - int(np.count_nonzero(may_match)))
+        return batch.filter(from_numpy(may_match))
+
+
+@dataclass(frozen=True)
+class Join:
+    """The left table's columns come first. A key appears once, in its place among them."""
+
+    held: Side  # In memory, whole or a bucket at a time.
+    streamed: Side
+    makes_pairs: bool
+    merges_keys: bool  # A row may lack its left half, and then shows the right key.
+    schema: pa.Schema
+
+    @classmethod
+    def plan(
+        cls,
+        how: str,
+        sources: Sequence[Source[pa.RecordBatch]],
+        schemas: Sequence[pa.Schema],
+        keys: Sequence[KeyColumn],
+        held: int,
+    ) -> "Join":
+        if how not in KINDS:
+            raise SortError(f"{how!r} is not a kind of join. Use one of {', '.join(KINDS)}.")
+        makes_pairs, merges_keys = how not in ("semi", "anti"), how in ("right", "full")
+        left, right = schemas
+        right_keys = [key.places[RIGHT] for key in keys]
+        others = [place for place in range(len(right)) if makes_pairs and place not in right_keys]
+        fields = list(left)
+        for key in keys if merges_keys else ():
+            field = left[key.places[LEFT]]
+            if field.type != right[key.places[RIGHT]].type or pa.types.is_dictionary(field.type):
+                fields[key.places[LEFT]] = field.with_type(key.type)
+        for place in others:
+            name = right[place].name
+            while name in [field.name for field in fields] or (
+                name != right[place].name and name in right.names
+            ):
+                name += _SUFFIX
+            fields.append(right[place].with_name(name))
+        left_side = Side(
+            LEFT, sources[LEFT], left, keys, how in ("left", "full", "anti"), how == "semi",
+            list(range(len(left))),
+        )  # fmt: skip
+        right_shown = others + right_keys * merges_keys
+        sides = left_side, Side(RIGHT, sources[RIGHT], right, keys, merges_keys, False, right_shown)
+        schema = pa.schema([field.with_nullable(True) for field in fields])
+        return cls(sides[held], sides[1 - held], makes_pairs, merges_keys, schema)
+
+    def with_side(self, side: Side) -> "Join":
+        is_held = side.number == self.held.number
+        return replace(self, held=side) if is_held else replace(self, streamed=side)
+
+    def assemble(
+        self, n_rows: int, held: list[pa.Array] | None, streamed: list[pa.Array] | None
+    ) -> pa.RecordBatch:
+        """Join the shown columns of both sides. A side without any is null."""
+        halves = {
+            side.number: columns or [pa.nulls(n_rows, side.schema[at].type) for at in side.shown]
+            for side, columns in ((self.held, held), (self.streamed, streamed))
+        }
+        columns = halves[LEFT] + halves[RIGHT]
+        if self.merges_keys:
+            import pyarrow.compute as pc
+
+            for key, right in zip(self.held.key_columns, columns[len(self.schema) :], strict=True):
+                place = key.places[LEFT]
+                both = (key.cast(each, self.schema[place].type) for each in (columns[place], right))
+                columns[place] = pc.coalesce(*both)
+        return pa.RecordBatch.from_arrays(columns[: len(self.schema)], schema=self.schema)

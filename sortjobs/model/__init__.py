@@ -1,0 +1,1 @@
+"""The job model: map, combine and reduce around the one shuffle."""

@@ -1,0 +1,128 @@
+"""Long tasks that run side by side, and pass on their rows through bounded queues."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent import futures
+from contextlib import closing, contextmanager
+from functools import partial
+from typing import Generic, TypeVar
+
+from sortcore.workers import Workers
+from sortjobs.model.task import Stopped
+
+Item = TypeVar("Item")
+Sized = Generator[tuple[Item, int], None, None]  # Each item with its bytes.
+_POLL_SECONDS = 0.1
+
+
+class Channel(Generic[Item]):
+    """A queue between two threads, which holds `capacity` bytes and one more item."""
+
+    def __init__(self, capacity: int, stopping: threading.Event) -> None:
+        self._room = capacity
+        self._stopping = stopping
+        self._items: deque[tuple[Item, int]] = deque()
+        self._is_closed = False
+        self._changed = threading.Condition()
+
+    def put(self, item: Item, n_bytes: int) -> None:
+        """Wait for room. Once the channel is closed, items are dropped."""
+        with self._changed:
+            self._wait(lambda: self._room > 0 or self._is_closed)
+            if not self._is_closed:
+                self._items.append((item, n_bytes))
+                self._room -= n_bytes
+                self._changed.notify()
+
+    def close(self) -> None:
+        with self._changed:
+            self._is_closed = True
+            self._changed.notify()
+
+    def __iter__(self) -> Iterator[Item]:
+        while True:
+            with self._changed:
+                self._wait(lambda: bool(self._items) or self._is_closed)
+                if not self._items:
+                    return
+                item, n_bytes = self._items.popleft()
+                self._room += n_bytes
+                self._changed.notify()
+            yield item
+
+    def _wait(self, is_ready: Callable[[], bool]) -> None:
+        while not self._stopping.is_set():
+            if self._changed.wait_for(is_ready, _POLL_SECONDS):
+                return
+        raise Stopped
+
+
+class Crew:
+    """Threads for whole tasks. The first failure stops all of them, and is the one reported."""
+
+    def __init__(self, workers: Workers) -> None:
+        self.stopping = threading.Event()
+        self.error: BaseException | None = None
+        self._workers = workers
+
+    def start(self, task: Callable[[], Item]) -> Callable[[], Item]:
+        """Return the call that waits for the task's result."""
+
+        def run() -> Item:
+            try:
+                return task()
+            except BaseException as error:
+                if not isinstance(error, Stopped):
+                    self.error = self.error or error
+                    self.stopping.set()
+                raise
+
+        def result() -> Item:
+            # Python misses a signal that comes just as an endless wait begins.
+            while not futures.wait([future], _POLL_SECONDS).done:
+                pass
+            return future.result()
+
+        future = self._workers.submit(run)
+        return result
+
+
+@contextmanager
+def open_crew(threads: int) -> Iterator[Crew]:
+    with Workers(threads) as workers:
+        crew = Crew(workers)
+        try:
+            yield crew
+        except Stopped:
+            if crew.error is None:
+                raise
+        finally:
+            crew.stopping.set()
+    if crew.error:
+        raise crew.error
+
+
+def in_order(
+    tasks: Iterable[Callable[[threading.Event], Sized[Item]]], threads: int, capacity: int
+) -> Generator[Item, None, None]:
+    """Yield the items of one task after another, while later tasks fill `capacity` bytes each.
+
+    A task is given the event that asks it to stop.
+    """
+
+    def fill(items: Sized[Item], channel: Channel[Item]) -> None:
+        with closing(items):
+            for item, n_bytes in items:
+                channel.put(item, n_bytes)
+        channel.close()  # A task that fails leaves it open, so its reader cannot go on.
+
+    with open_crew(threads) as crew:
+        waiting: deque[Channel[Item]] = deque()
+        for task in tasks:
+            waiting.append(Channel(capacity, crew.stopping))
+            crew.start(partial(fill, task(crew.stopping), waiting[-1]))
+            if len(waiting) >= 2 * threads:
+                yield from waiting.popleft()
+        while waiting:
+            yield from waiting.popleft()

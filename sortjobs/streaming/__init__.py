@@ -1,0 +1,1 @@
+"""Hadoop Streaming: commands as mapper, combiner and reducer."""

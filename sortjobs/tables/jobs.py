@@ -1,0 +1,172 @@
+"""Runs a job from table files to table files."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+
+import pyarrow as pa
+
+from sortcore.errors import SortError
+from sortcore.files import open_ends
+from sortcore.formats import FormatOptions
+from sortcore.formats.arrow.rows import ArrowRows
+from sortcore.formats.by import find_column
+from sortcore.rows import Format, Selection, Source
+from sortcore.sampling import sample_positions
+from sortcore.shuffle.engine import Engine, LocalEngine
+from sortcore.storage.files import File, Input
+from sortcore.storage.inputs import Location, Locations, find_inputs
+from sortcore.storage.outputs import part_names
+from sortcore.storage.overlap import refuse_overlap
+from sortcore.storage.writers import BLOCK_BYTES, Writer
+from sortcore.timeline import Progress
+from sortcore.workspace import Limits, Workspace
+from sortjobs.model.job import Job, JobResult
+from sortjobs.model.running import run_job
+from sortjobs.model.schemas import Shape
+from sortjobs.model.task import FRAMEWORK, JobInput, MapInput, Task, require_file
+from sortjobs.tables.files import Table, check_unicode, new_table, open_table
+
+_TASK_BYTES = 32 << 20
+_MIN_SAMPLE_BYTES = 64 << 10
+_SAMPLED_SHARE = 1 / 8
+
+
+def run_on_tables(
+    job: Job,
+    source: Locations,
+    destination: Location,
+    options: FormatOptions,
+    types: Mapping[str, str | pa.DataType],
+    output_format: str,
+    limits: Limits,
+    engine: Engine | None,
+    progress: Progress | None,
+) -> JobResult:
+    name, inputs = os.fspath(destination), find_inputs(source)
+    refuse_overlap(source, inputs, name)
+    files = list(map(require_file, inputs))
+    with open_ends(inputs, name, 1, limits, progress) as (output, workspace):
+        table = open_table(inputs, options, workspace)
+        given = _TableInput(table, files, _with_types(table, types))
+        return run_job(
+            job, given, _Parts(output_format), output, engine or LocalEngine(), workspace
+        )
+
+
+def _with_types(table: Table, types: Mapping[str, str | pa.DataType]) -> pa.Schema:
+    schema = table.schema
+    for column, wanted in types.items():
+        place = find_column(schema.names, column, table.name)
+        try:
+            schema = schema.set(place, pa.field(schema[place].name, wanted))
+        except ValueError:
+            raise SortError(f"{wanted!r} is not a type. Try int64, float64 or date32.") from None
+    return schema
+
+
+@dataclass
+class _Shard(MapInput):
+    name: str
+    number: int
+    n_bytes: int
+    source: Source[pa.RecordBatch]
+    schema: pa.Schema
+    is_text: bool
+
+    def read(self, task: Task, workspace: Workspace) -> Iterator[pa.RecordBatch]:
+        n_rows = 0
+        for batch in self.source.stream(task.block_bytes, self._typed, workspace):
+            task.check()
+            n_rows += len(batch)
+            if len(batch):
+                yield batch
+        task.count("Map input records", n_rows, FRAMEWORK)
+        if not n_rows:  # The map then shows its columns even so.
+            yield ArrowRows(self.schema).empty()
+
+    def _typed(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        if self.is_text:
+            check_unicode(batch, self.name)
+        columns = map(self._cast, batch.columns, self.schema)
+        return pa.RecordBatch.from_arrays(list(columns), schema=self.schema)
+
+    def _cast(self, array: pa.Array, field: pa.Field) -> pa.Array:
+        if array.type == field.type:
+            return array
+        import pyarrow.compute as pc
+
+        try:
+            if self.is_text:
+                trimmed = pc.ascii_trim_whitespace(array)
+                array = pc.if_else(pc.equal(trimmed, ""), None, trimmed)
+            return array.cast(field.type)
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+            raise SortError(
+                f"{self.name}: column {field.name!r} is not all {field.type} ({error}). "
+                "Mend it, or leave it out of `types` and convert it in the map."
+            ) from None
+
+
+class _TableInput(JobInput):
+    def __init__(self, table: Table, files: Sequence[File], schema: pa.Schema) -> None:
+        self._sources = [(file, table.source([file])) for file in files]
+        self._schema = schema
+        self._is_text = table.format_name not in ("parquet", "arrow")
+
+    def tasks(self, n_slots: int) -> list[_Shard]:
+        return self._shards(_TASK_BYTES)
+
+    def samples(self, count: int) -> list[_Shard]:
+        total = sum(source.size.cost if source.size else 0 for _, source in self._sources)
+        cost = int(total * _SAMPLED_SHARE / count)
+        shards = self._shards(max(_MIN_SAMPLE_BYTES, min(cost, BLOCK_BYTES)))
+        return [shards[idx] for idx in sample_positions(len(shards), count).tolist()]
+
+    def _shards(self, cost: int) -> list[_Shard]:
+        """Compressed text cannot be entered in the middle, so each such file is one task."""
+        shards: list[_Shard] = []
+        for file, source in self._sources:
+            split_cost = min(cost, BLOCK_BYTES) // 4
+            stretches = (list(source.shards(cost, split_cost)) if source.size else []) or [source]
+            n_bytes = (source.size.n_bytes if source.size else file.size) // len(stretches)
+            for stretch in stretches:
+                shard = _Shard(
+                    file.name, len(shards), n_bytes, stretch, self._schema, self._is_text
+                )
+                shards.append(shard)
+        return shards
+
+
+@dataclass
+class _Parts(Format[pa.RecordBatch]):
+    """Writes what tasks yield. If no trial showed its types, each part's first batch does."""
+
+    kind: str
+    shape: Shape | None = None
+
+    def __post_init__(self) -> None:
+        self.suffix = new_table(self.kind, pa.schema([("any", pa.string())])).suffix
+
+    def format(self, shape: Shape | None) -> "_Parts":
+        return _Parts(self.kind, shape)
+
+    def names(self, n_parts: int, is_map_only: bool) -> list[str]:
+        return part_names(n_parts, suffix=self.suffix)
+
+    def source(self, inputs: Sequence[Input]) -> Source[pa.RecordBatch]:
+        raise NotImplementedError("Jobs read tables through `open_table`.")
+
+    def write(
+        self, selections: Iterator[Selection[pa.RecordBatch]], writer: Writer, workspace: Workspace
+    ) -> None:
+        batches = (selection.batches[0] for selection in selections)  # Tasks yield whole ones.
+        first = list(islice(batches, 1))
+        shape = self.shape or Shape.learn(first, "output_schema")
+        schema = shape.schema if shape else pa.schema([])
+        if shape and len(schema):
+            fitted = map(Selection.all_of, map(shape.fit, chain(first, batches)))
+            new_table(self.kind, schema).write(fitted, writer, workspace)
+        elif self.kind in ("parquet", "arrow"):
+            new_table(self.kind, schema).write(iter(()), writer, workspace)

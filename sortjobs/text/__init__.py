@@ -1,0 +1,1 @@
+"""Text as Hadoop reads and writes it."""
