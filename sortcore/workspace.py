@@ -9,6 +9,7 @@ from sortcore.errors import SortError
 from sortcore.sizes import format_size, parse_size
 from sortcore.storage.inputs import Locations, names_of
 from sortcore.storage.scratch import Scratch
+from sortcore.storage.writers import BLOCK_BYTES
 from sortcore.timeline import Timeline
 from sortcore.workers import Workers
 
@@ -16,6 +17,7 @@ MIN_MEMORY = 4_000_000
 IO_THREADS = 4  # They wait for storage, so they do not count toward the limit on threads.
 _BASE_MEMORY = 80_000_000  # The interpreter, its libraries and the first threads.
 _FIRST_THREADS = 4
+_MIN_BLOCK_BYTES = 16 << 10
 _MEMORY_PER_THREAD = 16_000_000
 
 
@@ -55,6 +57,7 @@ class Workspace:
         # Each thread has buffers of its own, so a small limit cannot feed many.
         affordable = max(_FIRST_THREADS, self.memory // _MEMORY_PER_THREAD)
         self.workers = Workers(min(thread_count(limits.threads), affordable))
+        self.block_bytes = block_bytes(self.memory, self.workers.threads)
         self.io = Workers(IO_THREADS)
         self.timeline = timeline or Timeline()
         self.scratch = Scratch(
@@ -71,6 +74,17 @@ class Workspace:
         self.io.close()  # First, because a computing task may be waiting for a read.
         self.workers.close()
         self.scratch.close()
+
+
+def blocks_in_flight(threads: int) -> int:
+    """How many blocks wait between the stages of a pass."""
+    return 2 * threads + 8
+
+
+def block_bytes(memory: int, threads: int) -> int:
+    """What one task reads or writes: a power of two, such that all in flight take a fifth."""
+    affordable = max(memory // 5 // blocks_in_flight(threads), _MIN_BLOCK_BYTES)
+    return min(1 << affordable.bit_length() - 1, BLOCK_BYTES)
 
 
 def default_memory() -> int:

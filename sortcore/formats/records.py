@@ -57,12 +57,39 @@ class Records(Rows[Bytes], Format[Bytes]):
     ) -> None:
         size = self.layout.size
 
-        def fill(selection: Selection[Bytes], buffer: Bytes) -> None:
-            with workspace.timeline.task("gather", len(selection.order), len(buffer)):
-                _gather(selection, buffer.reshape(-1, size))
+        def fill(block: list[Selection[Bytes]], buffer: Bytes) -> None:
+            with workspace.timeline.task("gather", len(buffer) // size, len(buffer)):
+                rest = buffer.reshape(-1, size)
+                for selection in block:
+                    _gather(selection, rest[: len(selection.order)])
+                    rest = rest[len(selection.order) :]
 
-        blocks = (Block(len(rows.order) * size, partial(fill, rows)) for rows in selections)
+        blocks = (
+            Block(sum(len(rows.order) for rows in block) * size, partial(fill, block))
+            for block in _aligned_blocks(selections, size, writer.position, workspace.block_bytes)
+        )
         writer.write_blocks(blocks, workspace.workers)
+
+
+def _aligned_blocks(
+    selections: Iterator[Selection[Bytes]], size: int, position: int, block_bytes: int
+) -> Iterator[list[Selection[Bytes]]]:
+    """End each block with the record that crosses a multiple of `block_bytes` in the file.
+
+    Storage takes aligned writes faster.
+    """
+    block: list[Selection[Bytes]] = []
+    for selection in selections:
+        while len(selection.order):
+            n_missing = -(-(block_bytes - position % block_bytes) // size)
+            block.append(selection.slice(0, n_missing))
+            selection = selection.slice(n_missing)
+            position += len(block[-1].order) * size
+            if len(block[-1].order) == n_missing:
+                yield block
+                block = []
+    if block:
+        yield block
 
 
 def _gather(selection: Selection[Bytes], out: Bytes) -> None:

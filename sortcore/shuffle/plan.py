@@ -4,13 +4,13 @@ import math
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from sortcore import workspace
 from sortcore.buffers import PAGE
 from sortcore.errors import SortError
 from sortcore.rows import Size
 from sortcore.sizes import format_size
 from sortcore.storage.spools import SPARE_BLOCKS
 from sortcore.storage.writers import BLOCK_BYTES
-from sortcore.workspace import MIN_MEMORY
 
 MIN_RANGES = 4  # With three splitters, splitting a range always separates some of its keys.
 MAX_RANGES = 16_384
@@ -18,13 +18,13 @@ MAX_FAN_IN = 512
 _MIN_ROWS_IN_MEMORY = 64
 _BYTES_PER_THREAD = 2 << 20  # The kernel's buffers.
 _FREE_THREADS = 4  # Their buffers are part of the constant that comes on top of the limit.
-_SPILL_BYTES = 1 << 20  # Scratch writes of this size are as fast as larger ones.
+_SPILL_BYTES = 2 << 20  # Scratch writes of this size are as fast as larger ones.
 # One range is being written, one sorted and one read.
 _RANGES_IN_MEMORY = 3
 # The sample gives ranges a spread of about 8%, so nearly all stay under their capacity.
 _RANGE_FILL = 0.8
 # Given the choice: ranges small enough to be quick to gather from, and few enough to be cheap.
-_EASY_RANGE_BYTES = 32 << 20
+_EASY_RANGE_BYTES = 40 << 20
 _EASY_N_RANGES = 128
 _BATCHES_PER_MERGE_INPUT = 5
 
@@ -54,7 +54,9 @@ class Plan:
     @property
     def memory_to_split_again(self) -> int:
         """The range before it may still be on its way out."""
-        return max(MIN_MEMORY // 2, self.memory - self.resident_bytes - self.range_capacity)
+        return max(
+            workspace.MIN_MEMORY // 2, self.memory - self.resident_bytes - self.range_capacity
+        )
 
     def streaming(self) -> "Plan":
         """Return the plan for merging sorted inputs within the same limits."""
@@ -84,10 +86,11 @@ class Plan:
 def make_plan(
     size: Size | None, memory: int, threads: int, *, can_sample: bool = True, widest_bytes: int = 0
 ) -> Plan:
-    n_blocks = 2 * threads + 8  # In flight between the stages of a pass.
-    block_bytes = max(widest_bytes, _clamp(memory // 6 // n_blocks, 4 * PAGE, BLOCK_BYTES))
+    block_bytes = max(widest_bytes, workspace.block_bytes(memory, threads))
     thread_bytes = _BYTES_PER_THREAD * max(0, threads - _FREE_THREADS)
-    capacity = max(memory - n_blocks * block_bytes - thread_bytes, memory // 4)
+    capacity = max(
+        memory - workspace.blocks_in_flight(threads) * block_bytes - thread_bytes, memory // 4
+    )
     limit = f"the memory limit of {format_size(memory)}"
     if size is None or (size.cost > capacity and not can_sample):
         reason = f"the input cannot be sampled, so runs that fit in {limit} are sorted and merged"

@@ -64,7 +64,8 @@ class _ScratchFile:
             self.used_bytes += length
         if self._end > self._allocated:
             # Preallocating stalls the writes in flight, so do it in steps of about 2%.
-            start, self._allocated = self._allocated, self._end + self.used_bytes // 64
+            ahead = self.used_bytes // 64 // length * length
+            start, self._allocated = self._allocated, self._end + ahead
             preallocate(self._file.fileno(), start, self._allocated - start)
         return Extent(self, offset)
 

@@ -43,7 +43,12 @@ def test_the_three_jobs_show_no_credentials(s3, tmp_path):
         assert "dummy" not in result.stdout + result.stderr
     assert "dummy" not in (tmp_path / "stats").read_text()
     assert os.listdir(tmp_path) == ["stats"]
-    assert list(s3.contents("jobs/out")) == ["_SUCCESS", "_partition.lst", "part-r-00000", "part-r-00001"]
+    assert list(s3.contents("jobs/out")) == [
+        "_SUCCESS",
+        "_partition.lst",
+        "part-r-00000",
+        "part-r-00001",
+    ]
     assert s3.contents("jobs/report")["part-r-00000"] == b"checksum\t1f9ffe645ec\n"
 
 
