@@ -105,3 +105,9 @@ def test_bad_arguments_leave_nothing(tmp_path, arguments, cause):
 def test_an_unfit_array_is_refused(out):
     with pytest.raises(SortError, match="shape"):
         gensort.generate_into(out)
+
+
+def test_the_nodes_of_a_cluster_share_one_file(tmp_path, monkeypatch, ray_engine):
+    monkeypatch.setattr("gensort.files._STRETCH_RECORDS", 333)
+    assert gensort.generate_file(tmp_path / "out", 1000, engine=ray_engine) == 0x1EA6370B955
+    assert (tmp_path / "out").read_bytes() == gensort.generate(1000).tobytes()

@@ -137,3 +137,21 @@ def test_parts_of_the_same_name_in_two_directories_are_all_checked(tmp_path):
         (tmp_path / "in" / folder / "part").write_bytes(bytes([byte]) * 100)
     assert not teravalidate(tmp_path / "in/*", tmp_path / "report").is_sorted
     assert "in/y/part:begin" in (tmp_path / "report/part-r-00000").read_text()
+
+
+def test_names_never_imply_compression(tmp_path):
+    checksum = gensort.generate_file(tmp_path / "in.gz", 100)
+    terasort(tmp_path / "in.gz", tmp_path / "out.gz")
+    assert list(files_in(tmp_path / "out.gz")) == ["_SUCCESS", "_partition.lst", "part-r-00000"]
+    assert teravalidate(tmp_path / "out.gz", tmp_path / "report").checksum == checksum
+
+
+def test_ray_writes_the_same_files(tmp_path, ray_engine):
+    written = []
+    for name, engine in (("local", None), ("ray", ray_engine)):
+        folders = [tmp_path / name / job for job in ("in", "out", "report")]
+        teragen(100_000, folders[0], maps=5, engine=engine)
+        terasort(folders[0], folders[1], reduces=4, engine=engine)
+        assert teravalidate(folders[1], folders[2], engine=engine).is_sorted
+        written.append([files_in(folder) for folder in folders])
+    assert written[0] == written[1]

@@ -62,3 +62,13 @@ def test_a_signal_during_an_upload_leaves_nothing(s3):
             process.send_signal(signal.SIGTERM)
         assert (process.wait(), process.stderr.read()) == (128 + signal.SIGTERM, b"")
     assert s3.contents("stopped") == {}
+
+
+@pytest.mark.parametrize("parts", [None, 4])
+def test_the_nodes_of_a_cluster_read_and_write_s3(s3, ray_engine, parts):
+    source, out = s3.url(f"ray-in-{parts}"), s3.url(f"ray-out-{parts}")
+    checksum = gensort.generate_file(source, 50_000, parts=3, engine=ray_engine)
+    sortcore.sort_file(source, out, parts=parts, engine=ray_engine)
+    assert valsort.validate(out, checksum=checksum, engine=ray_engine).is_valid
+    expected = sorted_by_key(gensort.generate(50_000))
+    assert b"".join(s3.contents(f"ray-out-{parts}").values()) == expected.tobytes()

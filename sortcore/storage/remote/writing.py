@@ -27,9 +27,9 @@ def remote_output(url: Url) -> Iterator[Output]:
     if kind == fs.FileType.File or store.entries(store.root):
         raise SortError(f"{url}: the output already holds files. Remove it, or name another.")
     output = RemoteOutput(str(url), store)
-    # The claim keeps other runs out, and finds a missing bucket or right before the work starts.
-    output.mark(CLAIM_MARKER)
     try:
+        # This keeps other runs out, and finds a missing bucket or permission before any work.
+        output.mark(CLAIM_MARKER)
         yield output
         output.delete(CLAIM_MARKER)
         output.mark(SUCCESS_MARKER)
