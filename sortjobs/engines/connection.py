@@ -4,6 +4,7 @@ import logging
 import os
 import signal
 import site
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -98,8 +99,11 @@ def loopback_environment(home: str) -> dict[str, str]:
 
 def _init(stack: ExitStack, **options: Any) -> None:
     stack.callback(ray.shutdown)
+    # Ray would put the current folder on the workers' path even if it is not on ours. In a
+    # checkout, they would then import the unbuilt sources.
+    job = ray.job_config.JobConfig(_client_job=not {"", os.getcwd()}.intersection(sys.path))
     with _keeping_signal_handler():
-        ray.init(logging_level=logging.ERROR, log_to_driver=False, **options)
+        ray.init(job_config=job, logging_level=logging.ERROR, log_to_driver=False, **options)
 
 
 @contextmanager
