@@ -31,6 +31,7 @@ SAMPLES_PER_RANGE = 16
 MIN_WINDOW_ROWS = 1 << 16
 SEGMENT_ROWS = 64  # A bucket's mean share of a window: enough to be read at memory's full speed.
 MAX_TASK_ROWS = 1 << 19  # A few milliseconds: long beside a hand-over, short beside Ctrl-C.
+MAX_VISIT_ROWS = 1 << 16  # The rows are still in the cache when the visitor gathers them.
 
 
 class Stretch(NamedTuple):
@@ -59,7 +60,7 @@ def sorted_order(keys: Keys, workers: Workers) -> Rows:
 def visit_stretches(keys: Keys, workers: Workers, visit: Callable[[Stretch, slice], None]) -> None:
     """Call `visit`, in parallel, with each stretch of the order, and the places that it covers."""
     start = 0
-    for stretches in _plan(keys, workers, task_rows(len(keys), workers)):
+    for stretches in _plan(keys, workers, min(task_rows(len(keys), workers), MAX_VISIT_ROWS)):
         edges = list(accumulate((stretch.size for stretch in stretches), initial=start))
         places = map(slice, edges, edges[1:])
         share(workers, lambda task: visit(*task), zip(stretches, places, strict=True))
