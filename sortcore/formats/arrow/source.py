@@ -86,6 +86,12 @@ class TableSource(Source[pa.RecordBatch]):
     def stream(
         self, cost: int, step: Callable[[pa.RecordBatch], Result], workspace: Workspace
     ) -> Iterator[Result]:
+        yield from self._stream(cost, step, workspace)
+        pa.default_memory_pool().release_unused()  # What follows needs blocks of other sizes.
+
+    def _stream(
+        self, cost: int, step: Callable[[pa.RecordBatch], Result], workspace: Workspace
+    ) -> Iterator[Result]:
         """Threads take whole groups if these are many and small, or else share the columns."""
         workers, timeline = workspace.workers, workspace.timeline
         largest = max((size.cost for size in self._sizes), default=0)

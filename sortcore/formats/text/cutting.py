@@ -4,58 +4,22 @@ The bytes are gone through in order, so it is always known whether a line break 
 """
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 import numpy as np
 
-from sortcore.buffers import PAGE, BufferPool, Bytes
+from sortcore.buffers import Bytes
 from sortcore.errors import SortError
 from sortcore.formats.text._rows import Fault, find_rows
-from sortcore.formats.text.inputs import TextInput
+from sortcore.formats.text.chunks import Chunk
 from sortcore.formats.text.syntax import Syntax, Text, malformed
 from sortcore.sizes import format_size
 
 MAX_ROW_BYTES = 256_000_000
 _ROWS_IN_MEMORY = 16
-_MAX_LEAD = 4 * PAGE
-
-
-class Chunk(NamedTuple):
-    """The next bytes, after `lead` repeated ones: a short row that they complete needs no copy."""
-
-    data: Bytes
-    lead: int
-
-    @property
-    def nbytes(self) -> int:
-        return len(self.data) - self.lead
 
 
 def row_limit(memory: int) -> int:
     return min(MAX_ROW_BYTES, memory // _ROWS_IN_MEMORY)
-
-
-def chunk_places(start: int, stop: int, chunk_bytes: int) -> Iterator[tuple[int, int, int]]:
-    """Yield the offset, length and lead of each chunk. Large ones start at whole pages."""
-    lead = min(_MAX_LEAD, chunk_bytes // 8)
-    offset, repeated = start, 0
-    while offset + repeated < stop:
-        end = min(stop, offset + chunk_bytes - (offset % PAGE if lead == _MAX_LEAD else 0))
-        yield offset, end - offset, repeated
-        offset, repeated = end - lead, lead
-
-
-def read_chunks(given: TextInput, start: int, chunk_bytes: int) -> Iterator[Chunk]:
-    pool, repeated = BufferPool(), np.empty(0, np.uint8)
-    with given.reading(start):
-        while True:
-            buffer, lead = pool.take(chunk_bytes), len(repeated)
-            buffer[:lead] = repeated
-            end = lead + given.read_into(buffer[lead:])
-            yield Chunk(buffer[:end], lead)
-            if end < chunk_bytes:
-                return
-            repeated = buffer[end - min(_MAX_LEAD, chunk_bytes // 8) :]
 
 
 def whole_rows(

@@ -6,14 +6,14 @@ from copy import copy
 from functools import partial
 from itertools import groupby
 from operator import itemgetter
-from typing import Generic
+from typing import Any, Generic
 
 import numpy as np
 
 from sortcore.buffers import HUGE_PAGE, PAGE, BufferPool
-from sortcore.formats.text import cutting
 from sortcore.formats.text.bodies import Extent, Feed, cut_at_lines, lines_at
-from sortcore.formats.text.cutting import MAX_ROW_BYTES, Chunk
+from sortcore.formats.text.chunks import Chunk, chunk_reads, feed_chunks
+from sortcore.formats.text.cutting import MAX_ROW_BYTES, whole_rows
 from sortcore.formats.text.syntax import Syntax, Text
 from sortcore.rows import Batch, Loaded, Result, Rows, Size, Source, Split
 from sortcore.timeline import Timeline
@@ -21,6 +21,7 @@ from sortcore.workspace import Workspace
 
 _MIN_ROW_COST = 16  # Its span and its tag.
 _USUAL_SHARE = 0.7  # Of the cost of rows, the part that is their text.
+_MAPPED_SHARE = 0.5  # Mapped pages cannot be given back if the estimate proves too low.
 _ESTIMATE_PLACES = 32
 _ESTIMATE_WINDOW = 2 * PAGE
 _MAX_SAMPLE_BYTES = 8 << 20
@@ -103,6 +104,7 @@ class TextSource(Source[Batch]):
             target = data[offset : offset + step]
             with workspace.timeline.task(self.read_phase, n_bytes=len(target)):
                 extent.file.read_into(offset, target)
+            extent.file.release(offset, len(target))
             return Chunk(data[: offset + step], offset)
 
         reads = [workspace.io.submit(partial(read, at)) for at in range(0, len(data), step)]
@@ -110,44 +112,49 @@ class TextSource(Source[Batch]):
         parse = partial(self._parse, timeline=workspace.timeline)
         return lambda: Loaded(list(workspace.workers.stream(parse, texts)))
 
-    def texts(self, cost: int, workspace: Workspace | None = None) -> Iterator[Text]:
+    def batches(self, cost: int, workspace: Workspace) -> Iterator[Batch]:
+        """These are to be kept. If they surely fit, files are mapped, which spares a copy."""
+        may_map = self.size is not None and self.size.cost < _MAPPED_SHARE * workspace.memory
+        parse = partial(self._parse, timeline=workspace.timeline)
+        return workspace.workers.stream(parse, self.texts(cost, workspace, may_map))
+
+    def texts(
+        self, cost: int, workspace: Workspace | None = None, may_map: bool = False
+    ) -> Iterator[Text]:
         """Yield the whole rows of each batch, unparsed. With a workspace, files are read ahead."""
         chunk_bytes, pool = self._chunk_bytes(cost), BufferPool()
         timeline = workspace.timeline if workspace else Timeline()
 
-        def read(place: tuple[int, Extent, int, int, int]) -> tuple[int, Chunk]:
-            number, extent, offset, length, lead = place
-            with timeline.task(self.read_phase, n_bytes=length - lead):
-                return number, Chunk(extent.file.read(offset, length, pool), lead)
+        def run(numbered: tuple[int, Callable[[], Chunk]]) -> tuple[int, Chunk]:
+            with timeline.task(self.read_phase) as task:
+                chunk = numbered[1]()
+                task.bytes = chunk.nbytes
+            return numbered[0], chunk
 
-        for is_feed, neighbours in groupby(self._bodies, lambda body: isinstance(body, Feed)):
-            bodies = list(neighbours)
-            if is_feed:
+        for kind, neighbours in groupby(self._bodies, type):
+            bodies: list[Any] = list(neighbours)
+            if kind is Feed:
                 for feed in bodies:
-                    assert isinstance(feed, Feed)
-                    chunks = cutting.read_chunks(feed.text, feed.start, chunk_bytes)
-                    yield from self._cut(feed, self._timed(chunks, timeline), cost)
+                    yield from self._cut(feed, feed_chunks(feed, chunk_bytes, timeline), cost)
                 continue
-            places = (
-                (number, extent, *place)
+            reads = (
+                (number, read)
                 for number, extent in enumerate(bodies)
-                if isinstance(extent, Extent)
-                for place in cutting.chunk_places(extent.start, extent.stop, chunk_bytes)
+                for read in chunk_reads(extent, chunk_bytes, pool, may_map)
             )
-            reads = workspace.io.stream(read, places, ahead=3) if workspace else map(read, places)
-            for number, numbered in groupby(reads, itemgetter(0)):
-                yield from self._cut(bodies[number], map(itemgetter(1), numbered), cost)
+            chunks = workspace.io.stream(run, reads, ahead=3) if workspace else map(run, reads)
+            for number, numbered in groupby(chunks, itemgetter(0)):
+                for text in self._cut(bodies[number], map(itemgetter(1), numbered), cost):
+                    bodies[number].file.release(text.offset, text.nbytes)
+                    yield text
 
     def sample(self, n_places: int, rows_per_place: int) -> Batch:
         """Where quotes are misjudged, the ranges are less even, and no row is affected."""
         row_bytes = self._text_bytes // max(1, self.size.n_rows if self.size else 1) + 1
         n_places = max(1, min(n_places, _MAX_SAMPLE_BYTES // (3 * row_bytes)))
         window = min((rows_per_place + 2) * row_bytes, _MAX_SAMPLE_BYTES // n_places)
-        return self._parser.key_batch(
-            self._parser.parse_sample(
-                lines_at(self._extents, self._parser.syntax, n_places, window)
-            )
-        )
+        lines = lines_at(self._extents, self._parser.syntax, n_places, window)
+        return self._parser.key_batch(self._parser.parse_sample(lines))
 
     def _only(self, extents: list[Extent]) -> "TextSource[Batch]":
         part = copy(self)
@@ -173,19 +180,7 @@ class TextSource(Source[Batch]):
         start = Text(_NOTHING, 0, body[0].name, body.first_line, body.start)
         max_lines = max(1, cost // _MIN_ROW_COST)
         syntax = self._parser.syntax
-        for text in cutting.whole_rows(chunks, syntax, start, max_lines, self._max_row_bytes):
-            if isinstance(body, Extent):
-                body.file.release(text.offset, len(text.data))
-            yield text
-
-    def _timed(self, chunks: Iterator[Chunk], timeline: Timeline) -> Iterator[Chunk]:
-        while True:
-            with timeline.task(self.read_phase) as task:
-                chunk = next(chunks, None)
-                task.bytes = chunk.nbytes if chunk else 0
-            if chunk is None:
-                return
-            yield chunk
+        return whole_rows(chunks, syntax, start, max_lines, self._max_row_bytes)
 
     def _chunk_bytes(self, cost: int) -> int:
         """Large chunks fill whole huge pages, so that none holds memory that it does not use."""

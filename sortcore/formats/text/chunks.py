@@ -1,0 +1,70 @@
+"""Reads the body of an input in chunks, with no regard to where its rows end."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from sortcore.buffers import PAGE, BufferPool, Bytes
+from sortcore.formats.text.bodies import Extent, Feed
+from sortcore.storage._mapping import Mapping
+from sortcore.storage.files import File
+from sortcore.timeline import Timeline
+
+_MAX_LEAD = 4 * PAGE
+
+
+class Chunk(NamedTuple):
+    """The next bytes, after `lead` repeated ones: a short row that they complete needs no copy."""
+
+    data: Bytes
+    lead: int
+
+    @property
+    def nbytes(self) -> int:
+        return len(self.data) - self.lead
+
+
+def chunk_reads(
+    extent: Extent, chunk_bytes: int, pool: BufferPool, may_map: bool
+) -> Iterator[Callable[[], Chunk]]:
+    """Yield the call that reads each chunk, on any thread. Large chunks start at whole pages."""
+    file, offset, stop, _ = extent
+    if mapping := may_map and file.map():
+        for start in range(0, stop, chunk_bytes):
+            if start + chunk_bytes > offset:
+                yield partial(_load, mapping, max(start, offset), min(start + chunk_bytes, stop))
+        return
+    lead, repeated = _lead(chunk_bytes), 0
+    while offset + repeated < stop:
+        end = min(stop, offset + chunk_bytes - (offset % PAGE if lead == _MAX_LEAD else 0))
+        yield partial(_read, file, offset, end - offset, repeated, pool)
+        offset, repeated = end - lead, lead
+
+
+def feed_chunks(feed: Feed, chunk_bytes: int, timeline: Timeline) -> Iterator[Chunk]:
+    pool, repeated = BufferPool(), np.empty(0, np.uint8)
+    with feed.text.reading(feed.start):
+        while True:
+            buffer, lead = pool.take(chunk_bytes), len(repeated)
+            buffer[:lead] = repeated
+            with timeline.task("read") as task:
+                task.bytes = count = feed.text.read_into(buffer[lead:])
+            yield Chunk(buffer[: lead + count], lead)
+            if lead + count < chunk_bytes:
+                return
+            repeated = buffer[chunk_bytes - _lead(chunk_bytes) :]
+
+
+def _lead(chunk_bytes: int) -> int:
+    return min(_MAX_LEAD, chunk_bytes // 8)
+
+
+def _read(file: File, offset: int, length: int, lead: int, pool: BufferPool) -> Chunk:
+    return Chunk(file.read(offset, length, pool), lead)
+
+
+def _load(mapping: Mapping, start: int, stop: int) -> Chunk:
+    mapping.load(start, stop)
+    return Chunk(np.asarray(mapping, np.uint8)[:stop], start)
