@@ -121,7 +121,7 @@ def test_merge_keeps_one_header(rows, tmp_path):
         ("", "a", ""),
         ("a,b", "a", "a,b\n"),
         ("a,b\r\n10,x\r\n9,y", "a", "a,b\r\n9,y\r\n10,x\r\n"),
-        ("a,b\r10,x\r9,y\r", "a", "a,b\r9,y\r10,x\r"),
+        ('a,b\r10,"x\ny"\r9,y\r', "a", 'a,b\r9,y\r10,"x\ny"\r'),
         ("\ufeffa,b\n10,x\n9,y\n", "a", "\ufeffa,b\n9,y\n10,x\n"),
         ('\ufeff"a",b\n10,x\n9,y\n', "A", '\ufeff"a",b\n9,y\n10,x\n'),
         ("a,b\n\n10,x\n  \n,\n9,y\n\n\x1a", "a", "a,b\n9,y\n10,x\n,\n"),
@@ -208,7 +208,7 @@ def test_other_encodings(sort_text, encoding):
         ('a,b\n3,"x\n4,"y"\n', "a", "line 2 opens a quote"),
         ("a\n1/2/2024\n2/1/2024\n", "a", "--by a:dmy or --by a:mdy"),
         ("a;b\n1.234;\n500;\n", "a", "--decimal"),
-        ("a\n" + "1\n" * 30 + "Total\n", "a", "line 32 has 'Total' .* --by a:text"),
+        ("a\n" + "1\n" * 5 + "Total\n", "a", "line 7 has 'Total' .* --by a:text"),
         ("a\n2024-02-30\n", "a:date", "line 2 .* not a date"),
     ],
 )

@@ -41,7 +41,7 @@ def test_slow_imports_are_spared(folder, tmp_path, name, unwanted):
 
 @pytest.mark.parametrize("name", ["in.txt", "in.csv", "in.parquet", "in.arrow"])
 def test_ray_gives_the_same_parts(folder, tmp_path, ray_engine, name):
-    source, options = folder / name, {"by": 1, "memory": "32MB"}
+    source, options = folder / name, {"by": 1, "memory": "256MB"}
     local = sort_file(source, tmp_path / "local", parts=4, **options)
     spread = sort_file(source, tmp_path / "ray", parts=4, engine=ray_engine, **options)
     assert spread.part_rows == local.part_rows

@@ -65,6 +65,7 @@ def make_input(folder, size, extension):
         import duckdb
 
         query = ORDERS.format(n_rows=parse_size(size) // ROW_BYTES)
+        duckdb.execute("set enable_progress_bar = false")
         duckdb.execute(f"copy ({query}) to '{path}'")
     return path
 

@@ -27,7 +27,7 @@ from sortcore.formats.text._rows cimport (
     unquoted,
     whole_lines,
 )
-from sortcore.keys._machine cimport readable, wide, writable
+from sortcore.keys._machine cimport readable, writable
 
 cdef enum:
     # Numbers and dates start with a byte from 0x02 to 0xFD, and text from 0x01 to 0xFE. So these
@@ -114,7 +114,7 @@ def scan(syntax, rules, text, spans, key_offsets, keys, bint is_lenient):
         for number, rule in enumerate(rules):
             table[number] = rule._asdict()
         with nogil:
-            scan_rows(job, &outcome)
+            outcome = scan_rows(job)
     finally:
         PyMem_Free(table)
         PyMem_Free(job.cells)
@@ -143,7 +143,7 @@ def encode_values(rule, offsets, data, key_offsets, keys):
     return i
 
 
-cdef wide scan_rows(Job job, Outcome* outcome) noexcept nogil:
+cdef Outcome scan_rows(Job job) noexcept nogil:
     cdef Cursor cursor = cursor_for(job.grammar, job.text)
     cdef const uint8_t* start = job.text.at
     cdef int64_t n_rows = 0, key_bytes = 0, length, detail = 0
@@ -166,12 +166,11 @@ cdef wide scan_rows(Job job, Outcome* outcome) noexcept nogil:
             n_rows += 1
         elif row.fault != Fault.BLANK_ROW:
             if not job.is_lenient:
-                outcome[0] = Outcome(n_rows, key_bytes, row.fault, start - job.text.at, detail)
-                return
+                return Outcome(n_rows, key_bytes, row.fault, start - job.text.at, detail)
             row.stop = <const uint8_t*>memchr(start, job.grammar.terminator, job.text.stop - start)
             cursor = cursor_for(job.grammar, Span(row.stop + 1, job.text.stop))
         start = row.stop + 1
-    outcome[0] = Outcome(n_rows, key_bytes, Fault.NONE, 0, 0)
+    return Outcome(n_rows, key_bytes, Fault.NONE, 0, 0)
 
 
 cdef inline int64_t encode_key(const Job* job, Row row, uint8_t* key) noexcept nogil:

@@ -1,5 +1,6 @@
 """Decides how the cells of a key column are read, from the first rows of the input."""
 
+import logging
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -25,7 +26,7 @@ HEAD_BYTES = 1 << 18
 LONG_HEAD_BYTES = 16 << 20  # For a column whose first values say too little.
 _POINT, _COMMA = b".,"
 # A column of which this share fits a type has that type, so its other values are errors.
-_CLEAR_SHARE = 0.9
+_CLEAR_SHARE = 0.8
 
 Head = Callable[[int], Sequence[Text]]  # The whole rows within so many bytes of the start.
 
@@ -101,7 +102,12 @@ def _infer(rule: Rule, kind: str | None, syntax: Syntax, sample: Text, point: in
         if len(trial.fitting) == n_rows and _is_plain(candidate, syntax):
             return candidate
     n_best = max(len(trial.fitting) for trial in trials)
-    if not kind and n_best - n_missing < _CLEAR_SHARE * (n_rows - n_missing):
+    share = (n_best - n_missing) / (n_rows - n_missing)
+    if not kind and share < _CLEAR_SHARE:
+        if share >= 0.5:
+            logging.getLogger("sortcore").warning(
+                f"Column {rule.name} mixes text with numbers or dates, so all of it sorts as text."
+            )
         return rule
     best = [trial for trial in trials if len(trial.fitting) == n_best]
     if n_best == n_missing or _is_plain(best[0].rule, syntax):

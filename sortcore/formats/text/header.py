@@ -79,8 +79,7 @@ def read_header(
     `names_keys` tells whether some cells name the columns that the user asked for.
     """
     head = text.head(_HEAD_BYTES[1])
-    feed = head.find(b"\n")
-    ending = b"\r" if feed < 0 and b"\r" in head else b"\n"
+    ending = b"\r" if _ends_rows_with_returns(head) else b"\n"
     present = [each for each in SEPARATORS if each in separators and each in head]
     choices = []
     for separator in dict.fromkeys([*present, *separators]):
@@ -114,6 +113,12 @@ def read_header(
         row.line - 1,
         title_lines,
     )
+
+
+def _ends_rows_with_returns(head: bytes) -> bool:
+    """As Excel for the Mac long did, while the line breaks within cells were line feeds."""
+    unquoted = b"x".join(head[: _HEAD_BYTES[0]].split(b'"')[::2])
+    return b"\r" in unquoted[:-1] and b"\n" not in unquoted
 
 
 def _header_place(
