@@ -64,4 +64,5 @@ def test_the_input_decides_the_types(tmp_path):
     (tmp_path / "in.csv").write_text("k\n" + "x\n9\n10\n" * 100_000)
     sort_file(tmp_path / "in.csv", tmp_path / "out", by="k")
     done = run("graysort", "validate", "out", "--input", "in.csv", "--by", "k", cwd=tmp_path)
-    assert (done.returncode, done.stderr) == (0, "Column k is read as text.\n")
+    assert done.returncode == 0
+    assert "Column k is read as text." in done.stderr

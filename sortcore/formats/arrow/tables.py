@@ -24,10 +24,6 @@ from sortcore.workspace import Workspace
 
 TableOutput = ParquetOutput | IpcOutput
 
-_BYTES_PER_THREAD = 12 << 20  # Pages being coded, and what the allocator keeps of them.
-_FREE_THREADS = 2  # Theirs are part of the constant that comes on top of the limit.
-_MAX_THREADS_SHARE = 0.35
-
 
 class TableReader:
     """Opens inputs that must all have the schema of the first, and reads each footer once."""
@@ -72,20 +68,16 @@ class TableFormat(Format[pa.RecordBatch]):
         output: TableOutput,
         reader: TableReader | None = None,
         is_unique: bool = False,
-        threads_share: float = 0.0,
     ) -> None:
         self.rows = rows
         self.suffix = output.suffix
         self._output = output
         self._reader = reader
         self._is_unique = is_unique
-        self._threads_share = threads_share
 
     def source(self, inputs: Sequence[Input]) -> TableSource:
         assert self._reader is not None, "This format only writes."
-        source = self._reader.source(inputs, self.rows)
-        source.memory_share += self._threads_share
-        return source
+        return self._reader.source(inputs, self.rows)
 
     def write(
         self, selections: Iterator[Selection[pa.RecordBatch]], writer: Writer, workspace: Workspace
@@ -128,9 +120,7 @@ def open_table(
     else:
         is_stream = (output or "").endswith(".arrows") if named == "arrow" else first.is_stream
         written = IpcOutput(schema, compression, is_stream, dictionaries)
-    thread_bytes = _BYTES_PER_THREAD * max(0, workspace.workers.threads - _FREE_THREADS)
-    threads_share = min(thread_bytes / workspace.memory, _MAX_THREADS_SHARE)
-    return TableFormat(rows, written, reader, bool(options.get("unique")), threads_share)
+    return TableFormat(rows, written, reader, bool(options.get("unique")))
 
 
 def new_table(name: str, rows: ArrowRows, compression: str | None = None) -> TableFormat:
