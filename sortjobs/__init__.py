@@ -32,6 +32,11 @@ _MODULES = {
 }
 
 
+def load_arrow() -> None:
+    """Import pyarrow as sortcore sets it up, with an allocator that keeps to small limits."""
+    import_module("sortcore.formats.arrow")
+
+
 def __dir__() -> list[str]:
     return list(_MODULES)
 
@@ -41,4 +46,6 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         if name not in _MODULES:
             raise AttributeError(f"module 'sortjobs' has no attribute {name!r}")
+        if name != "open_engine":
+            load_arrow()
         return getattr(import_module(f"sortjobs.{_MODULES[name]}"), name)

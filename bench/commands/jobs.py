@@ -11,6 +11,7 @@ from sortcore.errors import SortError
 from sortcore.storage.inputs import total_size
 from sortcore.timeline import Timeline
 from sortcore.workspace import Limits, Workspace
+from sortjobs import load_arrow
 from sortjobs.hadoop import counters
 from sortjobs.hadoop.config import REDUCES
 
@@ -23,6 +24,7 @@ _PI_DECIMALS = 20
 @hadoop_command("IN... OUT")
 def wordcount(call: Invocation) -> None:
     """Hadoop's WordCount: write each word and its count into a new directory."""
+    load_arrow()
     from sortjobs.examples import wordcount as example
     from sortjobs.text.jobs import TextJob, find_text, pair_files, splits
     from sortjobs.text.splits import Shares
@@ -37,6 +39,7 @@ def wordcount(call: Invocation) -> None:
 @hadoop_command("IN OUT")
 def secondarysort(call: Invocation) -> None:
     """Hadoop's SecondarySort: group pairs of integers by the first, in order of the second."""
+    load_arrow()
     from sortjobs.examples import secondarysort as example
     from sortjobs.text.jobs import TextJob, find_text, pair_files, splits
 
@@ -86,6 +89,7 @@ def streaming(call: Invocation) -> None:
     -partitioner org.apache.hadoop.mapred.lib.KeyFieldBasedPartitioner
     -cmdenv NAME=VALUE
     """
+    load_arrow()
     from sortjobs.streaming.job import streaming_job
     from sortjobs.streaming.options import parse_options
 

@@ -67,7 +67,7 @@ def join(
 
     Null and empty keys match nothing. The rows come in no promised order.
     """
-    from sortjobs.joins.files import join_files
+    from sortjobs import join_files
 
     with (
         open_engine(engine, address, memory=memory, threads=threads, scratch=scratch) as running,

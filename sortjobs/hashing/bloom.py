@@ -95,7 +95,10 @@ class BloomFilter:
 def _hash(keys: Any) -> tuple[Hashes, tuple[str, ...] | None]:
     """Return the hashes of the keys, and their types if these are known."""
     columns = keys.columns if isinstance(keys, pa.Table | pa.RecordBatch) else [keys]
-    table = pa.table({str(idx): column for idx, column in enumerate(columns)})
+    arrays = [
+        each if isinstance(each, pa.Array | pa.ChunkedArray) else pa.array(each) for each in columns
+    ]
+    table = pa.Table.from_arrays(arrays, list(map(str, range(len(arrays)))))
     if not table.num_rows:
         return np.empty(0, np.uint64), None
     wide = pa.schema([field.with_type(_widest(field.type)) for field in table.schema])

@@ -6,6 +6,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+# `pyarrow.acero` exports the same classes, but also imports pandas: 60 MB and 0.15 s.
+from pyarrow._acero import Declaration, HashJoinNodeOptions, TableSourceNodeOptions
+
 from sortcore.kernels import sorted_order
 from sortcore.kernels.arrow import take_rows
 from sortcore.kernels.equality import equal_keys, hash_keys, run_bounds
@@ -45,9 +48,10 @@ class KeyIndex:
     def find(self, keys: pa.RecordBatch) -> Indices:
         """Return the number of each key, or `ABSENT`. pyarrow builds its table on every call."""
         found = np.full(len(keys), ABSENT)
-        sides = _numbered(keys, "row"), _numbered(self._distinct, "key")
-        pairs = sides[0].join(sides[1], keys.schema.names, join_type="inner", use_threads=False)
-        for batch in pairs.to_batches():
+        names = keys.schema.names
+        options = HashJoinNodeOptions("inner", names, names, ["row"], ["key"])
+        sides = [_numbered(keys, "row"), _numbered(self._distinct, "key")]
+        for batch in Declaration("hashjoin", options, sides).to_table(False).to_batches():
             found[to_numpy(batch["row"], np.int64)] = to_numpy(batch["key"], np.int64)
         return found
 
@@ -76,5 +80,6 @@ class HashIndex(KeyIndex):
         return found
 
 
-def _numbered(keys: pa.RecordBatch, name: str) -> pa.Table:
-    return pa.Table.from_batches([keys.append_column(name, from_numpy(np.arange(len(keys))))])
+def _numbered(keys: pa.RecordBatch, name: str) -> Declaration:
+    table = pa.Table.from_batches([keys.append_column(name, from_numpy(np.arange(len(keys))))])
+    return Declaration("table_source", TableSourceNodeOptions(table))

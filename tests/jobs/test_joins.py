@@ -205,3 +205,33 @@ def test_a_table_from_a_pipe(tmp_path):
     (tmp_path / "r.csv").write_text("id,b\n1,x\n")
     words = ["join", "-", "r.csv", "-o", "-", "--on", "id", "--format", "csv", "--bloom"]
     assert run("graysort", *words, cwd=tmp_path, input="id\n2\n1\n").stdout == "id,b\n1,x\n"
+
+
+def test_cells_survive_between_text_and_parquet(tmp_path):
+    cells = ["", " 007", 'say "a",\r\nb', "é\t"]
+    right = pa.table({"id": ["0", "1", "2", "3"], "n": [1.5, None, -0.0, 1e20], "cell": cells})
+    pq.write_table(right, tmp_path / "r.parquet")
+    (tmp_path / "l.tsv").write_text("id\n0\n1\n2\n3\n")
+    join_files(tmp_path / "l.tsv", tmp_path / "r.parquet", tmp_path / "o.csv.gz", on="id")
+    join_files(
+        tmp_path / "o.csv.gz", tmp_path / "l.tsv", tmp_path / "o.parquet", on="id", bloom=0.1
+    )
+    found = pq.read_table(tmp_path / "o.parquet").sort_by("id")
+    assert found["cell"].to_pylist() == cells
+    assert found["n"].to_pylist() == ["1.5", "", "-0", "1e+20"]
+    (tmp_path / "l.tsv").write_bytes(b"id\n\xe9\n")
+    with pytest.raises(SortError, match="not UTF-8"):
+        join_files(tmp_path / "l.tsv", tmp_path / "r.parquet", tmp_path / "x.parquet", on="id")
+    pq.write_table(pa.table({"id": ["0"], "list": [[1]]}), tmp_path / "l.parquet")
+    with pytest.raises(SortError, match="Write Parquet"):
+        join_files(tmp_path / "l.parquet", tmp_path / "r.parquet", tmp_path / "x.csv", on="id")
+
+
+def test_one_wide_row_with_many_partners_comes_in_small_pieces(tmp_path):
+    wide = pa.table({"id": range(2000), "text": ["x" * 100_000] + [""] * 1999})
+    pq.write_table(wide, tmp_path / "r.parquet")
+    pq.write_table(pa.table({"id": [0] * 300 + [1] * 100_000}), tmp_path / "l.parquet")
+    paths = [tmp_path / name for name in ("l.parquet", "r.parquet", "o.arrow")]
+    assert join_files(*paths, on="id", memory="32MB").rows == 100_300
+    with pa.ipc.open_file(paths[2]) as file:
+        assert max(file.get_batch(n).nbytes for n in range(file.num_record_batches)) < 8_000_000
