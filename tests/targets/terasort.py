@@ -28,6 +28,7 @@ def main(folder, size, runs=3):
         assert valsort.validate(out, checksum=checksum).is_valid
 
     before = cold([path for path in (parts, whole) if path.exists()], out)
+    race(contestants, runs=1, before=before)  # The first run pays for touching fresh memory.
     seconds = race(contestants, runs=int(runs), before=before, after=check)
     show(f"{size}, 50 files to 25, cold cache, whole process", seconds)
 
