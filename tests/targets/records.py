@@ -4,6 +4,7 @@ Usage: python tests/targets/records.py FOLDER [SECTION...]. It needs 35 GB free 
 """
 
 import sys
+import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,6 +14,7 @@ sys.path.append(str(Path(__file__).parents[1]))
 import patterns
 
 import gensort
+import sortcore
 import valsort
 from sortcore.buffers import BufferPool
 from sortcore.storage.files import LocalFile
@@ -114,6 +116,17 @@ def layouts(folder):
         show(f"500 MB, size {size}, key {key_length}", seconds)
 
 
+def serial_share(folder):
+    """The calling thread does all that is not parallel, so its processor time bounds the rate."""
+    contest = Contest(folder, 4 * GB)
+    for memory in ("16GB", "16GB", "1GB"):
+        cold(contest.source, contest.out)()
+        serial, total = time.thread_time(), time.process_time()
+        sortcore.sort_file(contest.source, contest.out, memory=memory)
+        serial, total = time.thread_time() - serial, time.process_time() - total
+        print(f"| 4 GB, {memory} | serial {serial:.3f} s | all threads {total:.3f} s |")
+
+
 SECTIONS = [
     start_up,
     one_pass,
@@ -123,6 +136,7 @@ SECTIONS = [
     two_pass_peers,
     hostile_keys,
     layouts,
+    serial_share,
 ]
 
 if __name__ == "__main__":
