@@ -117,7 +117,7 @@ def layouts(folder):
 
 
 def serial_share(folder):
-    """The calling thread does all that is not parallel, so its processor time bounds the rate."""
+    """The calling thread does all that is not parallel, and also takes its share of tagging."""
     contest = Contest(folder, 4 * GB)
     for memory in ("16GB", "16GB", "1GB"):
         cold(contest.source, contest.out)()
