@@ -54,12 +54,12 @@ class Contest:
             with open_output(str(self.out)) as output, output.create(Timeline()) as writer:
                 writer.write_blocks((Block(length, len) for length in lengths), workers)
 
-    def race(self, contestants, runs):
-        def validate(name):
-            if "floor" not in name:
-                assert valsort.validate(self.out, checksum=self.checksum, **self.layout).is_valid
+    def validate(self, name):
+        if name != "floor":
+            assert valsort.validate(self.out, checksum=self.checksum, **self.layout).is_valid
 
-        return race(contestants, runs=runs, before=cold(self.source, self.out), after=validate)
+    def race(self, contestants, runs):
+        return race(contestants, runs=runs, before=cold(self.source, self.out), after=self.validate)
 
 
 def start_up(folder):
@@ -79,11 +79,14 @@ def one_pass_large(folder):
 
 
 def key_kinds(folder):
+    (folder / "in").mkdir()
+    modes = ("binary", "ascii", "skewed", "skewed-ascii")
+    contests = {mode: Contest(folder, GB, mode, name=f"in/{mode}") for mode in modes}
     for memory in ("16GB", "256MB"):
-        for mode in ("binary", "ascii", "skewed", "skewed-ascii"):
-            contest = Contest(folder, 2 * GB, mode)
-            sort = {"graysort": contest.ours("--memory", memory)}
-            show(f"2 GB {mode}, {memory}", contest.race(sort, runs=5))
+        sorts = {mode: contest.ours("--memory", memory) for mode, contest in contests.items()}
+        before = cold(folder / "in", folder / "out")
+        seconds = race(sorts, before=before, after=lambda mode: contests[mode].validate(mode))
+        show(f"1 GB, {memory}", seconds)
 
 
 def two_pass(folder):
