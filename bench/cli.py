@@ -7,6 +7,7 @@ import signal
 import sys
 from collections.abc import Callable
 from importlib import import_module
+from threading import Timer
 from typing import Annotated, NoReturn
 
 import typer
@@ -51,9 +52,7 @@ def main() -> NoReturn:
 
 def run_program(name: str, program: Callable[[], object]) -> NoReturn:
     """Run `program` and exit. A failure becomes one message, and a signal unwinds it first."""
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, _stop)
+    _unwind_on_signals()
     try:
         program()
     except BrokenPipeError:  # The reader has all that it wants, as with `| head`.
@@ -79,9 +78,31 @@ def _cause(error: Exception) -> str:
     return str(error)
 
 
-def _stop(number: int, _: object) -> NoReturn:
-    signal.signal(number, lambda *_: None)  # A second signal must not cut the clean-up short.
-    sys.exit(128 + number)
+class _Stopped(SystemExit):
+    """A signal asked the program to end."""
+
+
+def _unwind_on_signals() -> None:
+    is_stopping = False
+
+    def stop(number: int, _: object) -> None:
+        nonlocal is_stopping
+        if not is_stopping:  # A second signal must not cut the clean-up short.
+            is_stopping = True
+            raise _Stopped(128 + number)
+
+    def repeat_if_swallowed(event: "sys.UnraisableHookArgs") -> None:
+        nonlocal is_stopping
+        if not isinstance(event.exc_value, _Stopped):
+            return sys.__unraisablehook__(event)
+        # The signal came during a finalizer, whose exceptions Python drops.
+        is_stopping = False
+        return Timer(0.01, os.kill, [os.getpid(), event.exc_value.args[0] - 128]).start()
+
+    sys.unraisablehook = repeat_if_swallowed
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, stop)
 
 
 def _run_command() -> None:

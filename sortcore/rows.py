@@ -151,8 +151,12 @@ class Source(ABC, Generic[Batch]):
     name: str
     rows: Rows[Batch]
     size: Size | None
-    read_phase = "read"
+    is_in_scratch = False
     memory_share = 0.0  # Of the limit, kept for its own work and for the reduce step.
+
+    @property
+    def read_phase(self) -> str:
+        return "reload" if self.is_in_scratch else "read"
 
     @property
     def can_sample(self) -> bool:

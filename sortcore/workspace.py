@@ -9,6 +9,7 @@ from sortcore.errors import SortError
 from sortcore.sizes import format_size, parse_size
 from sortcore.storage.inputs import Locations, names_of
 from sortcore.storage.scratch import Scratch
+from sortcore.storage.space import check_space
 from sortcore.storage.writers import BLOCK_BYTES
 from sortcore.timeline import Timeline
 from sortcore.workers import Workers
@@ -40,7 +41,7 @@ class Limits:
                 f"Give --memory {format_size(MIN_MEMORY).replace(' ', '')} or more."
             )
         thread_count(threads)
-        return cls(n_bytes, threads, tuple(names_of(scratch or ())))
+        return cls(n_bytes, threads, tuple(map(os.path.realpath, names_of(scratch or ()))))
 
 
 class Workspace:
@@ -69,6 +70,10 @@ class Workspace:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def check_space(self, scratch_bytes: int, output_folder: str | None, output_bytes: int) -> None:
+        folders = self.scratch.folders if scratch_bytes else self.limits.scratch
+        check_space(folders, scratch_bytes, output_folder, output_bytes)
 
     def close(self) -> None:
         self.io.close()  # First, because a computing task may be waiting for a read.

@@ -5,7 +5,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, NamedTuple, NoReturn
 
@@ -13,6 +13,7 @@ from typer import Context, Option
 
 from sortbench.cli import describe
 from sortbench.commands import options
+from sortbench.commands.stats import save_stats
 from sortbench.progress import show_progress
 from sortcore.errors import SortError
 from sortcore.shuffle.engine import Engine
@@ -99,11 +100,7 @@ class Invocation:
         """Report the counters, and the rate at which `n_bytes` were handled."""
         counters = {**(result.counters if result else {}), **counters}
         if self.stats:
-            import json
-
-            self.stats.write_text(
-                json.dumps((asdict(result) if result else {}) | {"counters": counters})
-            )
+            save_stats(result, self.stats, counters)
         if not self.quiet:
             self.say(format_counters(counters))
             if n_bytes is not None:

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from sortbench.commands import options
 from sortbench.commands.format_options import with_options
-from sortbench.commands.sort import save_stats
+from sortbench.commands.stats import save_stats
 from sortbench.progress import show_progress
 from sortcore.formats import FormatOptions
 from sortcore.sizes import format_size

@@ -5,6 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from sortbench.commands.stats import check_replaceable
+
 Inputs = Annotated[
     list[str],
     Argument(metavar="IN...", help="Files, directories or globs; - is standard input."),
@@ -39,7 +41,11 @@ Scratch = Annotated[
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no progress and no summary.")]
 Stats = Annotated[
     Path | None,
-    Option(metavar="FILE", help="Save the plan, the counters and the time of each task as JSON."),
+    Option(
+        metavar="FILE",
+        help="Save the plan, the counters and the time of each task as JSON.",
+        callback=check_replaceable,
+    ),
 ]
 EngineName = Annotated[
     str | None,

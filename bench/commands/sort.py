@@ -3,14 +3,14 @@
 import sys
 import time
 from collections.abc import Callable
-from dataclasses import fields
 from pathlib import Path
-from typing import Annotated, Any, Unpack
+from typing import Annotated, Unpack
 
 from typer import Option
 
 from sortbench.commands import options
 from sortbench.commands.format_options import with_format_options
+from sortbench.commands.stats import save_stats
 from sortbench.progress import show_progress
 from sortcore.files import merge_files, plan_sort, sort_file
 from sortcore.formats import FormatOptions
@@ -121,12 +121,3 @@ def run_and_summarise(
             f"{format_size(result.bytes / seconds)}/s, not validated. Plan: {result.plan.kind}.",
             file=sys.stderr,
         )
-
-
-def save_stats(result: SortResult, path: Path) -> None:
-    import json
-
-    def members(item: Any) -> dict[str, Any]:  # `asdict` would copy every task first.
-        return {field.name: getattr(item, field.name) for field in fields(item)}
-
-    path.write_text(json.dumps(result, default=members))

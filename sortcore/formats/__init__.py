@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from sortcore.errors import SortError
-from sortcore.formats.names import FORMATS, format_of
+from sortcore.formats import text_guard
+from sortcore.formats.names import FORMATS, compression_of, format_of
 from sortcore.formats.options import FormatOptions, given_options, refuse_misplaced
-from sortcore.formats.record_layout import RecordLayout
+from sortcore.formats.record_layout import GENSORT_RECORD_BYTES, RecordLayout
 from sortcore.formats.records import Records
 from sortcore.rows import Format
 from sortcore.storage.files import File, Input
@@ -26,6 +27,8 @@ def open_format(
     name = choose_format(inputs, output, options)
     refuse_misplaced(options, name)
     if name == "records":
+        if not options.get("format"):
+            _refuse_other_formats([*(each.name for each in inputs), output or ""])
         size, key, is_stated = options.get("record_size"), options.get("key"), options.get("format")
         return Records(RecordLayout.parse(size, key, is_stated=bool(is_stated)))
 
@@ -65,13 +68,30 @@ def choose_format(inputs: Sequence[Input], output: str | None, options: FormatOp
         )
     is_piped = not any(isinstance(each, File) for each in inputs)
     name = next(iter(examples), format_of(output or "") if is_piped else None)
-    if name == "lines":  # gensort's ASCII records are often saved as .txt.
-        is_gensort = not given and any(map(_starts_as_gensort, inputs[:1]))
+    if name == "lines":  # Records are often saved as .txt.
+        is_gensort = not given and any(map(_holds_records, inputs[:1]))
         return "records" if is_gensort or given & {"record_size", "key"} else name
     return name or "records"
 
 
-def _starts_as_gensort(given: Input) -> bool:
-    if not isinstance(given, File):
+def _holds_records(given: Input) -> bool:
+    """Tell gensort's ASCII records from lines, and refuse what could be its binary ones."""
+    if not isinstance(given, File) or compression_of(given.name) or not given.size:
         return False
-    return bool(_GENSORT_ASCII.fullmatch(given.read(0, min(given.size, 100)).tobytes()))
+    head = given.read(0, min(given.size, text_guard.HEAD_BYTES))
+    if given.size % GENSORT_RECORD_BYTES == 0 and not text_guard.is_text(head):
+        raise SortError(
+            f"{given.name} is named like text, but looks like {GENSORT_RECORD_BYTES}-byte records. "
+            "Give --format records or --format lines."
+        )
+    return bool(_GENSORT_ASCII.match(head.tobytes()))
+
+
+def _refuse_other_formats(names: list[str]) -> None:
+    for name in names:
+        if compression_of(name) or format_of(name) in CONVERTIBLE:
+            kind = compression_of(name) or format_of(name)
+            raise SortError(
+                f"{name} is named like {kind}, but records are read and written as they are. "
+                "Give another name, or --format to say what the input holds."
+            )

@@ -10,7 +10,6 @@ from sortcore.shuffle.partitioner import sample_parts
 from sortcore.shuffle.ranges import set_aside
 from sortcore.shuffle.result import SortResult
 from sortcore.shuffle.sink import Sink
-from sortcore.storage.space import check_space
 from sortcore.workspace import Workspace
 
 
@@ -31,7 +30,7 @@ def merge(
     """Merge sorted `sources` into `sink`. `whole` is all of them joined, for sampling."""
     reason = f"the {len(sources):,} inputs are already sorted"
     plan = replace(plan_for(whole, workspace).streaming(), reason=reason)
-    check_space(workspace.scratch.folders, 0, sink.output.folder, whole.output_bytes)
+    workspace.check_space(0, sink.output.folder, whole.output_bytes)
     merged: Iterator[Selection[Batch]] = merge_sources(whole.rows, sources, plan, workspace)
     if _needs_splitters(sink):
         if not whole.can_sample:

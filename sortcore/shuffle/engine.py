@@ -9,7 +9,6 @@ from sortcore.shuffle.plan import Plan, check_row_fits, make_plan
 from sortcore.shuffle.result import SortResult
 from sortcore.shuffle.sink import Sink
 from sortcore.shuffle.sorter import Sorter
-from sortcore.storage.space import check_space
 from sortcore.timeline import NODE
 from sortcore.workspace import Workspace
 
@@ -55,8 +54,8 @@ class LocalEngine(Engine):
 
     def sort(self, source: Source[Batch], sink: Sink[Batch], workspace: Workspace) -> SortResult:
         plan = plan_for(source, workspace)
-        folders = workspace.scratch.folders
-        check_space(folders, plan.scratch_bytes, sink.output.folder, source.output_bytes)
+        if not source.is_in_scratch:  # Such a source gives back the space that the sort takes.
+            workspace.check_space(plan.scratch_bytes, sink.output.folder, source.output_bytes)
         sorter = Sorter(source.rows, plan, workspace)
         parts = range(len(sink.names))
         result = sink.write(source.rows, sorter.sort(source), parts, plan, workspace)
@@ -66,6 +65,8 @@ class LocalEngine(Engine):
 
 def plan_for(source: Source[Batch], workspace: Workspace) -> Plan:
     check_row_fits(source.rows.widest_bytes, workspace.memory)
+    if widest := source.rows.widest_bytes:  # Each thread holds rows, and a block is at least one.
+        workspace.workers.threads = min(workspace.workers.threads, workspace.memory // 8 // widest)
     return make_plan(
         source.size,
         int(workspace.memory * (1 - source.memory_share)),

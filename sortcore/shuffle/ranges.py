@@ -65,7 +65,7 @@ class RangeStore(Generic[Batch]):
     def finish(self) -> list[Source[Batch]]:
         ranges = list(map(self._rows.unpack, self._spools.finish(), self._n_rows.tolist()))
         for source in ranges:
-            source.read_phase = "reload"
+            source.is_in_scratch = True
         return ranges
 
 

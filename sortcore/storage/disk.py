@@ -53,6 +53,11 @@ def drop_cached(descriptor: int) -> None:
         os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
 
 
+def prepare_stream(descriptor: int) -> None:
+    os.set_blocking(descriptor, True)  # Otherwise a pause would look like the end of the data.
+    widen_pipe(descriptor)
+
+
 def widen_pipe(descriptor: int) -> None:
     """Let a pipe hold 1 MiB, so that its two ends wake each other less often."""
     with suppress(AttributeError, OSError):

@@ -77,7 +77,7 @@ class LocalFile(File):
     def __init__(self, name: str) -> None:
         status = os.stat(name)
         self.name = name
-        self.path = os.path.abspath(name)
+        self.path = name if os.path.isabs(name) else os.path.join(os.getcwd(), name)
         self.size = status.st_size
         self._version = _version(status)
         self._mapping: Mapping | None = None
@@ -193,7 +193,7 @@ class Stream:
 
     def open(self) -> io.BufferedReader:
         descriptor = os.dup(0) if self.path == "-" else os.open(self.path, os.O_RDONLY)
-        disk.widen_pipe(descriptor)
+        disk.prepare_stream(descriptor)
         return open(descriptor, "rb")
 
     def check_unchanged(self) -> None:

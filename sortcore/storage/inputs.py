@@ -86,7 +86,15 @@ def match_glob(name: str, tree: Tree | None = None) -> list[str]:
     tree = tree or _LocalTree()
     if glob.escape(name) == name or tree.exists(name):
         return [name]
-    return _visible(tree.glob(name))
+    if "**" in PurePath(name).parts:
+        raise SortError(f"{tree.name_of(name)}: ** is not supported. Write a * for each level.")
+    return _visible(path for path in tree.glob(name) if not _passes_hidden_folder(name, path))
+
+
+def _passes_hidden_folder(pattern: str, path: str) -> bool:
+    """A wildcard matches no hidden folder, such as the `_temporary` of a failed job."""
+    levels = zip(reversed(PurePath(pattern).parts), reversed(PurePath(path).parts), strict=False)
+    return any(wanted != found and is_hidden(found) for wanted, found in levels)
 
 
 def is_hidden(path: str) -> bool:

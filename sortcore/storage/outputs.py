@@ -165,6 +165,7 @@ def _file_output(name: str) -> Iterator[Output]:
             os.close(os.open(path, os.O_WRONLY))
     with _claim(hidden, name, stat.S_IFREG | (0o600 if is_replacing else 0o666)) as descriptor:
         yield FileOutput(name, hidden, folder)
+        _check_ours(descriptor, hidden, name)
         with naming(name):
             if os.path.exists(path):
                 _copy_permissions(path, descriptor)
@@ -182,8 +183,9 @@ def _directory_output(name: str) -> Iterator[Output]:
         raise SortError(f"{name}: the output directory holds files. Remove it, or name another.")
     with naming(name):
         os.makedirs(os.path.dirname(path), exist_ok=True)
-    with _claim(hidden, name, stat.S_IFDIR | 0o777):
+    with _claim(hidden, name, stat.S_IFDIR | 0o777) as descriptor:
         yield DirectoryOutput(name, hidden, os.path.dirname(hidden))
+        _check_ours(descriptor, hidden, name)
         with naming(name):
             if exists:
                 _move_up(hidden)
@@ -224,7 +226,8 @@ def _claim(hidden: str, name: str, mode: int) -> Iterator[int]:
     try:
         with naming(name):
             with suppress(FileNotFoundError):
-                leftover = _lock(hidden, name, os.O_RDONLY)
+                # NFS locks only what is open for writing.
+                leftover = _lock(hidden, name, os.O_RDONLY if os.path.isdir(hidden) else os.O_RDWR)
                 _remove(hidden)
                 os.close(leftover)
             if stat.S_ISDIR(mode):
@@ -253,6 +256,12 @@ def _lock(hidden: str, name: str, flags: int, mode: int = 0) -> int:
         os.close(descriptor)
         raise SortError(f"{name}: another run is writing it. Wait, or name another output.")
     return descriptor
+
+
+def _check_ours(descriptor: int, hidden: str, name: str) -> None:
+    """Where locks do not work, a second run takes this one's work for a leftover."""
+    if not _is_at(descriptor, hidden):
+        raise SortError(f"{name}: another run removed the unfinished output. Run one at a time.")
 
 
 def _is_at(descriptor: int, path: str) -> bool:

@@ -1,4 +1,4 @@
-/* Calls that only Linux has. Elsewhere they do nothing, which costs speed or space alone. */
+/* Calls that not every system has. Where missing they do nothing, which costs speed or space alone. */
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -15,7 +15,12 @@
 #define populate_pages(start, length) madvise(start, length, MADV_POPULATE_READ)
 #else
 #define allocate_range(fd, offset, length) (-1)
+#ifdef F_PUNCHHOLE /* macOS */
+#define free_range(fd, offset, length) \
+    fcntl(fd, F_PUNCHHOLE, &(fpunchhole_t){.fp_offset = offset, .fp_length = length})
+#else
 #define free_range(fd, offset, length) (-1)
+#endif
 #define announce_read(fd, offset, length) (-1)
 #define advise_huge_pages(start, length) (-1)
 #define populate_pages(start, length) (-1)

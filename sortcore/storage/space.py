@@ -14,7 +14,7 @@ def check_space(
     """Scratch is spread evenly over its folders, and shrinks as the output grows."""
     for folder in scratch_folders:
         if not (os.path.isdir(folder) and os.access(folder, os.W_OK | os.X_OK)):
-            raise SortError(f"{folder}: --scratch must be a folder that you can write to.")
+            raise SortError(f"{folder}: cannot write scratch here. Name a folder with --scratch.")
     devices = {folder: os.stat(folder).st_dev for folder in scratch_folders if scratch_bytes}
     shares = Counter(devices[folder] for folder in scratch_folders if scratch_bytes)
     for folder, device in devices.items():

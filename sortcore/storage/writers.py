@@ -97,7 +97,7 @@ class StreamWriter(Writer):
     def __init__(self, descriptor: int, name: str, timeline: Timeline) -> None:
         super().__init__(name, timeline)
         self._descriptor = descriptor
-        disk.widen_pipe(descriptor)
+        disk.prepare_stream(descriptor)
 
     def _append(self, buffer: Bytes, offset: int) -> None:
         rest = buffer[offset % PAGE :]

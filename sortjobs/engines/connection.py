@@ -23,6 +23,8 @@ from sortcore.workspace import Limits, default_memory
 from sortjobs.engines.layout import object_store_bytes
 from sortjobs.engines.ray_engine import RayEngine
 
+_MAX_PRIVATE_STORE_BYTES = 1 << 30  # One node needs no more, and macOS refuses much more.
+
 
 def connect(address: str | None, limits: Limits) -> RayEngine:
     with ExitStack() as stack:
@@ -53,6 +55,7 @@ def _join(address: str, stack: ExitStack) -> None:
 
 def _start_private(limits: Limits, stack: ExitStack) -> dict[str, str | None]:
     """Start Ray, and return the user's own values of the variables that it was started with."""
+    store_bytes = object_store_bytes(limits.memory or default_memory())
     # Ray's sockets live here, and the path of a socket must be short.
     home = stack.enter_context(TemporaryDirectory(prefix="ray", dir="/tmp"))
     # Ray itself spills only if a map makes far more than it reads.
@@ -70,7 +73,7 @@ def _start_private(limits: Limits, stack: ExitStack) -> dict[str, str | None]:
             include_dashboard=False,
             num_cpus=thread_count(limits.threads),
             num_gpus=0,
-            object_store_memory=object_store_bytes(limits.memory or default_memory()),
+            object_store_memory=min(store_bytes, _MAX_PRIVATE_STORE_BYTES),
             object_spilling_directory=os.path.abspath(spill),
             _temp_dir=home,
         )

@@ -2,6 +2,7 @@
 
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -60,7 +61,12 @@ class Node:
     def stop(self) -> None:
         """End the workers, and with them their tasks and scratch files."""
         while self.remotes:
-            ray.kill(self.remotes.popitem()[1].actor)
+            actor = self.remotes.popitem()[1].actor
+            ray.kill(actor)
+            # Killing takes a moment, in which the worker could still create a file.
+            with suppress(ray.exceptions.RayError):
+                while True:
+                    ray.get(actor.__ray_ready__.remote(), timeout=1)
 
 
 class Outcome(NamedTuple):

@@ -21,7 +21,6 @@ from sortcore.shuffle.result import SortResult
 from sortcore.shuffle.sink import Sink
 from sortcore.shuffle.sorter import Sorter
 from sortcore.storage.outputs import FileOutput
-from sortcore.storage.space import check_space
 from sortcore.workspace import Limits, Workspace
 from sortjobs.engines.layout import ClusterPlan
 from sortjobs.engines.shares import Share
@@ -36,6 +35,7 @@ class Exchange(Generic[Batch]):
     shares: list[Share]
     plan: ClusterPlan
     limits: Limits
+    has_written = False
 
     def open_workspace(self, worker: Worker) -> Workspace:
         return Workspace(self.limits, worker.timeline, self.sink.output.folder)
@@ -96,8 +96,8 @@ class Holder(Generic[Batch]):
         plan, source, n_ranges = exchange.plan.share, exchange.source, len(self._share.ranges)
         self._workspace = exchange.open_workspace(worker)
         exchange.sink.output.check_visible()
-        folders, output_folder = self._workspace.scratch.folders, exchange.sink.output.folder
-        check_space(folders, plan.scratch_bytes, output_folder, source.output_bytes)
+        output_bytes = 0 if exchange.has_written else source.output_bytes
+        self._workspace.check_space(plan.scratch_bytes, exchange.sink.output.folder, output_bytes)
         share_bytes = source.size.n_bytes // len(exchange.shares) if source.size else 0
         self._store = RangeStore.planned(source.rows, n_ranges, share_bytes, plan, self._workspace)
         self._early: defaultdict[int, list[Any]] = defaultdict(list)

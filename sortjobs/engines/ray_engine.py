@@ -84,7 +84,7 @@ class RayEngine(Engine):
                     n_yielded += 1
 
     def sort(self, source: Source[Batch], sink: Sink[Batch], workspace: Workspace) -> SortResult:
-        is_private = source.size is None or source.read_phase != "read"
+        is_private = source.size is None or source.is_in_scratch
         if is_private or isinstance(sink.output, StreamOutput):
             result = LocalEngine().sort(source, sink, workspace)
             reason = f"a stream is sorted where it is open, not on Ray; {result.plan.reason}"

@@ -42,6 +42,7 @@ class Rounds(Generic[Batch]):
         run_all(roles, self._timeline)
         share_rows = self._map_all(nodes)
 
+        exchange.has_written = True
         at_offsets = is_written_at_offsets(exchange.source, exchange.sink)
         offsets = (np.cumsum(share_rows) - share_rows) * exchange.source.rows.widest_bytes
         for idx, holder in holders.items():

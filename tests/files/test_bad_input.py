@@ -24,7 +24,7 @@ LINE = "a line of text".ljust(99) + "\n"
         ("in -o out --key 95:10", "does not fit"),
         ("in -o out --key 0:3:float", "float"),
         ("in -o out --key ten", "'ten' is not a key"),
-        ("in -o out --scratch nowhere", "nowhere: --scratch"),
+        ("in -o out --scratch nowhere", "nowhere: cannot write scratch"),
         ("in -o out --engine spark", "not an engine"),
     ],
 )
@@ -69,3 +69,39 @@ def test_generated_records_are_never_taken_for_text(tmp_path, mode, count):
     sort_file(tmp_path / "in", tmp_path / "out")
     expected = sorted(map(bytes, records), key=lambda record: record[:10])
     assert (tmp_path / "out").read_bytes() == b"".join(expected)
+
+
+@pytest.mark.parametrize(
+    ("source", "output", "message"),
+    [
+        ("in.gz", "out", "in.gz is named like gzip"),
+        ("in", "out.parquet", "out.parquet is named like parquet"),
+        ("in.txt", "out", "--format records or --format lines"),
+    ],
+)
+def test_records_under_the_name_of_another_format(tmp_path, source, output, message):
+    gensort.generate(10).tofile(tmp_path / source)
+    with pytest.raises(SortError, match=message):
+        sort_file(tmp_path / source, tmp_path / output)
+    assert sort_file(tmp_path / source, tmp_path / output, format="records").rows == 10
+
+
+def test_wildcards_skip_hidden_folders_and_never_recurse(tmp_path):
+    for folder in ("day", "_temporary"):
+        (tmp_path / "in" / folder).mkdir(parents=True)
+        gensort.generate(10).tofile(tmp_path / "in" / folder / "part")
+    assert sort_file(tmp_path / "in/*/*", tmp_path / "out").rows == 10
+    assert sort_file(tmp_path / "in/_temporary/*", tmp_path / "out").rows == 10
+    with pytest.raises(SortError, match="for each level"):
+        sort_file(tmp_path / "in/**/part", tmp_path / "out")
+
+
+@pytest.mark.parametrize("victim", ["in", "out"])
+def test_stats_replace_no_data(tmp_path, victim):
+    gensort.generate(10).tofile(tmp_path / "in")
+    done = run("graysort", "sort", "in", "-o", "out", "--stats", victim, cwd=tmp_path)
+    assert (done.returncode, (tmp_path / victim).stat().st_size) == (1, 1000)
+    for _ in range(2):
+        assert not run(
+            "graysort", "sort", "in", "-o", "out", "--stats", "s", cwd=tmp_path
+        ).returncode

@@ -103,6 +103,19 @@ def test_a_signal_in_every_phase(tmp_path, expected, phase, number):
     assert_untouched(tmp_path)
 
 
+def test_a_signal_during_a_finalizer_still_stops_the_program():
+    program = """
+import signal, time, weakref
+from sortbench.cli import run_program
+def work():
+    weakref.finalize(set(), signal.raise_signal, signal.SIGTERM)
+    time.sleep(20)
+run_program("graysort", work)
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True)
+    assert (done.returncode, done.stderr) == (128 + signal.SIGTERM, b"")
+
+
 def test_sigkill_leaves_one_hidden_file_that_the_next_sort_removes(tmp_path, expected):
     subprocess.run([sys.executable, "-c", SIGNALLED_SORT, "write", "9"], cwd=tmp_path)
     [leftover] = set(os.listdir(tmp_path)) - {"in", "out"}

@@ -1,6 +1,7 @@
 import os
 import stat
 import subprocess
+import time
 
 import pytest
 from programs import path_of
@@ -104,3 +105,27 @@ def test_a_second_run_to_the_same_output_is_refused(tmp_path, expected, parts):
 def test_the_longest_name(tmp_path, expected):
     sort_file(tmp_path / "in", tmp_path / ("n" * 255))
     assert (tmp_path / ("n" * 255)).read_bytes() == expected
+
+
+def test_without_locks_a_run_never_commits_the_work_of_another(tmp_path, monkeypatch):
+    monkeypatch.setattr("fcntl.flock", lambda *_: None)
+    first, second = open_output(str(tmp_path / "out")), open_output(str(tmp_path / "out"))
+    first.__enter__()
+    with second:
+        with pytest.raises(SortError, match="another run removed"):
+            first.__exit__(None, None, None)
+        assert not (tmp_path / "out").exists()
+
+
+def test_a_pause_in_a_non_blocking_pipe_is_waited_for(tmp_path, expected):
+    reader, writer = os.pipe()
+    os.set_blocking(reader, False)
+    data = (tmp_path / "in").read_bytes()
+    command = [path_of("graysort"), "sort", "-", "-o", tmp_path / "out"]
+    with subprocess.Popen(command, stdin=reader), open(writer, "wb") as pipe:
+        os.close(reader)
+        pipe.write(data[:2_000_000])
+        pipe.flush()
+        time.sleep(0.1)
+        pipe.write(data[2_000_000:])
+    assert (tmp_path / "out").read_bytes() == expected

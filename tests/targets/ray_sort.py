@@ -13,11 +13,13 @@ import numpy as np
 import pyarrow as pa
 import ray
 from harness import cold, race, show
+from ray._private import ray_constants
 
 import gensort
 import sortcore
 import valsort
 from sortjobs.engines import open_engine
+from sortjobs.engines.connection import loopback_environment
 
 N_PARTS_PER_GB = 10
 
@@ -57,9 +59,9 @@ def main(folder, gigabytes, runs, with_peer):
     def validate(_):
         assert valsort.validate(out, checksum=checksum).is_valid
 
-    # The engine gives the object store an eighth of this: Ray's default share of the machine.
-    store_share = int(0.3 * 8 * os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
-    with open_engine("ray", memory=store_share) as engine:
+    # Ray starts with its own defaults, so that Ray Data has its usual object store.
+    ray.init(address="local", include_dashboard=False, logging_level=logging.ERROR)
+    with open_engine("ray") as engine:
         contestants = {
             "graysort on Ray": lambda: sortcore.sort_file(source, out, memory=limit, engine=engine),
             "local two-pass": lambda: sortcore.sort_file(source, out, memory=limit),
@@ -76,5 +78,8 @@ def main(folder, gigabytes, runs, with_peer):
 
 
 if __name__ == "__main__":
-    with TemporaryDirectory(dir=sys.argv[1]) as folder:
+    with TemporaryDirectory(dir=sys.argv[1]) as folder, TemporaryDirectory() as home:
+        os.environ |= loopback_environment(home)
+        ray_constants.ENABLE_RAY_CLUSTER = False
         main(Path(folder), int(sys.argv[2]), int(sys.argv[3]), "--no-peer" not in sys.argv)
+        ray.shutdown()

@@ -12,7 +12,7 @@ from harness import GRAYSORT, cold, command, race, show
 
 import gensort
 import sortcore
-from sortbench.commands.sort import save_stats
+from sortbench.commands.stats import save_stats
 from sortcore.timeline import Timeline
 
 
