@@ -93,11 +93,11 @@ def _unwind_on_signals() -> None:
 
     def repeat_if_swallowed(event: "sys.UnraisableHookArgs") -> None:
         nonlocal is_stopping
-        if not isinstance(event.exc_value, _Stopped):
-            return sys.__unraisablehook__(event)
-        # The signal came during a finalizer, whose exceptions Python drops.
-        is_stopping = False
-        return Timer(0.01, os.kill, [os.getpid(), event.exc_value.args[0] - 128]).start()
+        if isinstance(event.exc_value, _Stopped):  # Python drops what a finalizer raises.
+            is_stopping = False
+            Timer(0.01, os.kill, [os.getpid(), event.exc_value.args[0] - 128]).start()
+        else:
+            sys.__unraisablehook__(event)
 
     sys.unraisablehook = repeat_if_swallowed
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
