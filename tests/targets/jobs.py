@@ -158,7 +158,7 @@ def join(folder, n_rows="50000000", runs=3, kind="parquet", memory=None):
     assert len(sums) == 1, "The outputs differ."
 
 
-def bloom(folder, n_rows="10000000"):
+def bloom(folder, n_rows="50000000"):
     for rate in (0.1, 0.01, 0.001, 0.0001, 0.00001):
         keys = BloomFilter(SMALL_ROWS, rate)
         keys.add(np.arange(SMALL_ROWS))
