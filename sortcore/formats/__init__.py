@@ -33,7 +33,8 @@ def open_format(
         return Records(RecordLayout.parse(size, key, is_stated=bool(is_stated)))
 
     written = format_of(output or "")
-    if written not in (None, name, "lines") and name != "lines" and {name, written} != CONVERTIBLE:
+    fitting = CONVERTIBLE if name in CONVERTIBLE else ("csv", "tsv") if name == "lines" else [name]
+    if written not in (None, "lines", *fitting):
         raise SortError(
             f"{output}: the input is {name}, and sorting does not convert it to {written}. "
             "Give the output another extension."
@@ -71,6 +72,8 @@ def choose_format(inputs: Sequence[Input], output: str | None, options: FormatOp
     if name == "lines":  # Records are often saved as .txt.
         is_gensort = not given and any(map(_holds_records, inputs[:1]))
         return "records" if is_gensort or given & {"record_size", "key"} else name
+    if name is None and (packed := [each.name for each in inputs if compression_of(each.name)]):
+        raise SortError(f"{packed[0]} is compressed. Give --format lines, csv or tsv.")
     return name or "records"
 
 

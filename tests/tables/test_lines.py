@@ -10,6 +10,8 @@ import pyarrow as pa
 import pytest
 from programs import run
 
+import gensort
+import valsort
 from sortcore import SortError, merge_files, sort_file
 
 NUMBERS = ["", "-", ".", "0", "-0", "007", "1.50", "1.5", "-.5", "+3", "1e3", "abc", " 12", "3,000"]
@@ -147,3 +149,15 @@ def test_merge(tmp_path):
     assert (tmp_path / "out").read_bytes() == gnu_sort(tmp_path / "all", "-n")
     with pytest.raises(SortError, match="is not sorted"):
         merge_files(tmp_path / "*.txt", tmp_path / "out")
+
+
+def test_a_compressed_file_is_not_taken_for_records(tmp_path):
+    (tmp_path / "words.gz").write_bytes(gzip.compress(b"b\na\n"))
+    with pytest.raises(SortError, match=r"words\.gz is compressed.*--format lines"):
+        sort_file(tmp_path / "words.gz", tmp_path / "out")
+
+
+def test_gensorts_ascii_records_stay_records_in_a_txt_file(tmp_path):
+    records = gensort.generate(50, mode="ascii")
+    records.tofile(tmp_path / "in.txt")
+    assert valsort.validate(tmp_path / "in.txt").checksum == valsort.validate(records).checksum

@@ -31,8 +31,8 @@ class IpcInput:
     def __init__(self, given: Input) -> None:
         self.name = given.name
         self._given = given
-        is_file = isinstance(given, File) and given.size >= len(_MAGIC)
-        self.is_stream = not (is_file and given.read(0, len(_MAGIC)).tobytes() == _MAGIC)  # type: ignore[union-attr]
+        start = FileReader(given).read(len(_MAGIC)) if isinstance(given, File) else None
+        self.is_stream = start != _MAGIC
 
     def __reduce__(self) -> tuple[type, tuple[Input]]:
         return IpcInput, (self._given,)
@@ -45,6 +45,9 @@ class IpcInput:
     @cached_property
     def first_rows(self) -> pa.RecordBatch | None:
         """The whole first batch, which a stream cannot give again."""
+        return self._read_first()
+
+    def _read_first(self) -> pa.RecordBatch | None:
         with explaining(self.name, _KIND):
             if self.is_stream:
                 return next(iter(self._stream), None)
@@ -54,7 +57,7 @@ class IpcInput:
     def groups(self, like: object) -> list[Group]:
         if self.is_stream:
             return [_Stream(self.name, None, self)]
-        if (first := self.first_rows) is None:
+        if (first := self._read_first()) is None:
             return []
         assert isinstance(self._given, File)
         n_batches = self.open_file().num_record_batches
@@ -75,7 +78,7 @@ class IpcInput:
         return pa.ipc.open_file(source, options=pa.ipc.IpcReadOptions(use_threads=False))
 
     def streamed(self) -> Iterator[pa.RecordBatch]:
-        first = self.first_rows
+        first = vars(self).get("first_rows")  # If it was read ahead.
         return chain([] if first is None else [first], self._stream)
 
     @cached_property

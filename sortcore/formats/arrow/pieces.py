@@ -95,6 +95,8 @@ class PackedRows(Source[pa.RecordBatch]):
     def start_loading(
         self, cost: int, pool: BufferPool, workspace: Workspace
     ) -> Callable[[], Loaded[pa.RecordBatch]]:
+        # The allocator would otherwise keep the gaps that earlier ranges left, in every thread.
+        workspace.io.submit(pa.default_memory_pool().release_unused)
         reads = (self.read(split, pool, workspace) for split in self.splits(cost))
         batches = workspace.workers.stream(lambda decode: decode(), reads)
         return workspace.io.submit(lambda: Loaded(list(batches))).result

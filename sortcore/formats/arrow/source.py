@@ -109,14 +109,19 @@ class TableSource(Source[pa.RecordBatch]):
 
     def sample(self, n_places: int, rows_per_place: int) -> pa.RecordBatch:
         firsts = np.cumsum([0, *(size.n_rows for size in self._sizes)])
-        # Every place in a group costs the decoding of its keys, so places are whole clusters.
+        # A place costs the decoding of its group's keys, so its rows are spread over that group.
         counts = np.diff(np.searchsorted(sample_positions(int(firsts[-1]), n_places), firsts))
         chosen = [pair for pair in zip(self._groups, counts.tolist(), strict=True) if pair[1]]
-        columns = self.rows.key_positions
+
+        def draw(pair: tuple[Group, int]) -> list[pa.RecordBatch]:
+            group, n_own_places = pair
+            drawn = group.sample(n_own_places * rows_per_place, self.rows.key_positions)
+            # The few rows that stay would keep the allocator from reusing the space around them.
+            pa.default_memory_pool().release_unused()
+            return drawn
+
         with Workers(self._threads) as workers:
-            samples = workers.run(
-                lambda pair: pair[0].sample(pair[1] * rows_per_place, columns), chosen
-            )
+            samples = workers.run(draw, chosen)
         return joined(self.rows.key_rows(), map(decoded, chain.from_iterable(samples)))
 
     def _runs_of_groups(self, cost: int) -> Iterator[list[Group]]:
