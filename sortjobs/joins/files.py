@@ -1,7 +1,7 @@
 """Joining two tables in files."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Unpack
@@ -10,7 +10,8 @@ import pyarrow as pa
 
 from sortcore.errors import SortError
 from sortcore.files import open_ends
-from sortcore.formats import FormatOptions
+from sortcore.formats import CONVERTIBLE, FormatOptions, choose_format
+from sortcore.formats.by import By, parse_by
 from sortcore.formats.names import format_of
 from sortcore.rows import Size, Source
 from sortcore.shuffle.engine import Engine, LocalEngine
@@ -30,7 +31,7 @@ from sortjobs.joins.replicated import TooLargeError, fits, replicated_join
 from sortjobs.joins.spec import LEFT, OUTPUT, RIGHT, Join
 from sortjobs.model.job import JobResult
 from sortjobs.model.running import job_result
-from sortjobs.tables.files import SEPARATORS, new_table, open_table
+from sortjobs.tables.files import SEPARATORS, Table, new_table, open_table
 
 STRATEGIES = ("auto", "replicated", "repartition")
 _USUAL_COMPRESSION = 5
@@ -81,7 +82,7 @@ def join_files(
     parts = default_parts(name, parts, total_size(both))
     limits = Limits.parse(memory, threads, scratch)
     with open_ends(both, name, parts, limits, progress) as (output, workspace):
-        first, second = (open_table(files, options, workspace) for files in inputs)
+        first, second = _open_tables(inputs, on, options, workspace)
         sources = first.source(inputs[LEFT]), second.source(inputs[RIGHT])
         sizes = list(map(_estimate, sources, inputs))
         costs = [size.cost if size else float("inf") for size in sizes]
@@ -91,7 +92,7 @@ def join_files(
 
         kind = output_format or format_of(shown_name(name)) or first.format_name
         like = first.syntax if kind == first.format_name else None
-        written = new_table(kind, join.schema, shown_name(name), like)
+        written = new_table(kind, join.schema, shown_name(name), like, not options.get("no_header"))
         for side in (join.held, join.streamed):
             if (first, second)[side.number].is_text and kind not in SEPARATORS:
                 join = join.with_side(replace(side, needs_unicode=True))
@@ -105,6 +106,18 @@ def join_files(
         return job_result(
             _run(join, strategy, sizes[held], sink, engine, workspace), output, OUTPUT
         )
+
+
+def _open_tables(
+    inputs: Sequence[Sequence[Input]], on: By, options: FormatOptions, workspace: Workspace
+) -> Iterator[Table]:
+    is_text = [choose_format(files, None, options) not in CONVERTIBLE for files in inputs]
+    pairs = [term.column.split("=") for term in parse_by(on)]
+    for files, takes_options, end in zip(inputs, is_text, (0, -1), strict=True):
+        if takes_options:  # The names of its keys help to find its header.
+            yield open_table(files, options | {"by": [pair[end] for pair in pairs]}, workspace)
+        else:
+            yield open_table(files, {} if any(is_text) else options, workspace)
 
 
 def _run(

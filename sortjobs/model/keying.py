@@ -40,6 +40,7 @@ class Keying:
         self.splitters: pa.RecordBatch | None = None
         self._choose = job.partition_by if callable(job.partition_by) else None
         self._computed: dict[str, KeyFunction] = {}
+        self._key_types: dict[str, pa.DataType] = {}
         sort_by = [self._column(key) for key in _listed(job.sort_by)]
         partition_by = [] if self._choose else _listed(job.partition_by)
         named = [name for name in _names(sort_by) if name not in self._computed]
@@ -68,14 +69,25 @@ class Keying:
         fields = [self.schema.field(name) for name in _names(self._partition_by)]
         return ArrowRows(pa.schema(fields), self._partition_by)
 
-    def shuffled_rows(self) -> ArrowRows:
-        schema = self.for_shuffle(ArrowRows(self.schema).empty()).schema
+    def shuffled_rows(self, trial: Sequence[pa.RecordBatch]) -> ArrowRows:
+        """`trial` holds some of the map's rows, from which computed keys get their types."""
+        example = next(filter(len, trial), ArrowRows(self.schema).empty())
+        schema = self.for_shuffle(example).schema
         return ArrowRows(schema, [Column(PARTITION)] * (self.n_parts > 1) + self.order)
 
     def with_sort_keys(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         keyed = batch
         for name, compute in self._computed.items():
-            keyed = keyed.append_column(name, _as_array(compute(batch)))
+            values = _as_array(compute(batch))
+            kind = self._key_types.setdefault(name, values.type)
+            if values.null_count == len(values):
+                values = pa.nulls(len(values), kind)
+            if values.type != kind:
+                raise SortError(
+                    f"A sort_by function returned {kind}, and then {values.type}. "
+                    "Make it state the type of its array."
+                )
+            keyed = keyed.append_column(name, values)
         return keyed
 
     def for_shuffle(self, batch: pa.RecordBatch) -> pa.RecordBatch:

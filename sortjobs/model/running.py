@@ -59,7 +59,12 @@ def run_job(
     needs_trial = stated is None or (job.reduce and not is_map_only and not job.output_schema)
     trial = _first_rows(mapper, inputs, work) if needs_trial else []
     shape = Shape(stated, "map_schema") if stated else Shape.learn(trial, "map_schema")
+    if shape and job.combine:  # A combiner's columns are nullable, whatever it was given.
+        shape = replace(
+            shape, schema=pa.schema([each.with_nullable(True) for each in shape.schema])
+        )
     mapper = replace(mapper, shape=shape)
+    trial = list(map(shape.fit, trial)) if shape else []
     if is_map_only:
         sink = Sink(output, wanted.format(shape), wanted.names(len(inputs), True) if inputs else [])
         return job_result(run_maps(mapper, inputs, sink, engine, work), output, MAP_OUTPUT_RECORDS)
@@ -76,11 +81,11 @@ def run_job(
     if job.output_schema:
         shape = Shape(job.output_schema, "output_schema")
     elif job.reduce:
-        shape = _learn_reducer(mapper, reducer, list(map(shape.fit, trial)), work)
+        shape = _learn_reducer(mapper, reducer, trial, work)
     sink = ReducingSink(
         output, wanted.format(shape), names, PartitionColumn(len(names)), reducer=reducer
     )
-    source = MappedSource(keying.shuffled_rows(), mapper, inputs, work.workers.threads)
+    source = MappedSource(keying.shuffled_rows(trial), mapper, inputs, work.workers.threads)
     with closing(source):
         return job_result(driver.shuffle(source, sink, engine, work), output, REDUCE_OUTPUT_RECORDS)
 

@@ -1,7 +1,7 @@
 """Opens tables of any format as Arrow batches, with no key."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import pyarrow as pa
@@ -63,6 +63,8 @@ def open_table(inputs: Sequence[Input], options: FormatOptions, workspace: Works
     header = find_header(kind, inputs, reader, options)
     if not header.names:
         raise SortError(f"{name} is empty, so its columns are not known. Give it a header.")
+    if any("\ufffd" in column for column in header.names):
+        raise SortError(f"{name}: the header is not UTF-8. State its encoding, such as cp1252.")
     schema = pa.schema([(column, pa.string()) for column in header.names])
     mark = decimal_mark(options) or ord("," if header.syntax.separator == b";" else ".")
     return Table(
@@ -71,13 +73,18 @@ def open_table(inputs: Sequence[Input], options: FormatOptions, workspace: Works
 
 
 def new_table(
-    kind: str, schema: pa.Schema, name: str = "", like: Syntax | None = None
+    kind: str,
+    schema: pa.Schema,
+    name: str = "",
+    like: Syntax | None = None,
+    has_header: bool = True,
 ) -> Format[pa.RecordBatch]:
     """Return a format that writes `schema`. `name` tells the compression of text."""
     if kind not in TABLE_FORMATS:
         raise SortError(f"A table cannot be written as {kind}. Use {', '.join(TABLE_FORMATS)}.")
     if kind in SEPARATORS:
         header = header_for(schema.names, like or Syntax(SEPARATORS[kind]))
+        header = header if has_header else replace(header, top=b"")
         output = TextOutput(compression_of(name))
         return ArrowText(ArrowRows(schema), TextReader(0), header, output, f".{kind}")
     if compression_of(name):

@@ -235,3 +235,29 @@ def test_one_wide_row_with_many_partners_comes_in_small_pieces(tmp_path):
     assert join_files(*paths, on="id", memory="32MB").rows == 100_300
     with pa.ipc.open_file(paths[2]) as file:
         assert max(file.get_batch(n).nbytes for n in range(file.num_record_batches)) < 8_000_000
+
+
+@pytest.mark.parametrize(
+    ("left", "right", "options", "expected"),
+    [
+        (b"1,a\n", b"1,b\n", {"on": "1", "no_header": True}, "1,a,b\n"),
+        (b"tag,n\na|b,1\nx,2\n", b"tag\na|b\nc|d\n", {"on": "tag"}, "tag,n\na|b,1\n"),
+        (b"id,gr\xfcn\n1,x\n", b"id\n1\n", {"on": "id", "encoding": "cp1252"}, "id,grün\n1,x\n"),
+    ],
+    ids=["no header", "one column", "encoding"],
+)
+def test_untidy_text(tmp_path, left, right, options, expected):
+    (tmp_path / "l.csv").write_bytes(left)
+    (tmp_path / "r.csv").write_bytes(right)
+    join_files(tmp_path / "l.csv", tmp_path / "r.csv", tmp_path / "out.csv", **options)
+    assert (tmp_path / "out.csv").read_text("utf-8") == expected
+
+
+def test_an_encoding_applies_to_the_text_beside_parquet(tmp_path):
+    paths = tmp_path / "l.csv", tmp_path / "r.parquet", tmp_path / "out.parquet"
+    paths[0].write_bytes("id,grün\na,José\n".encode("cp1252"))
+    pq.write_table(pa.table({"id": ["a"]}), paths[1])
+    with pytest.raises(SortError, match="State its encoding"):
+        join_files(*paths, on="id")
+    join_files(*paths, on="id", encoding="cp1252")
+    assert pq.read_table(paths[2]).to_pylist() == [{"id": "a", "grün": "José"}]

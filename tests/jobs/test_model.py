@@ -245,3 +245,31 @@ def test_a_group_larger_than_memory(parts_of):
 def test_refusals(parts_of, job, message):
     with pytest.raises(SortError, match=message):
         parts_of(job)
+
+
+def test_a_computed_key_keeps_its_type_through_scratch(table, source, tmp_path):
+    job = Job(sort_by=lambda batch: np.array([-n for n in batch["n"].to_pylist()]))
+    result = job.run(source, tmp_path / "out", memory="4MB")
+    assert result.peak_scratch_bytes > 0
+    assert pq.read_table(tmp_path / "out")["n"].to_pylist() == list(reversed(range(N_ROWS)))
+
+
+def test_a_combiner_takes_required_columns(tmp_path):
+    schema = pa.schema([pa.field("k", pa.string(), False), pa.field("v", pa.int64(), False)])
+    pq.write_table(pa.table({"k": ["a", "a"], "v": [1, 2]}, schema), tmp_path / "in.parquet")
+
+    def add(groups):
+        return groups.aggregate(v=("v", "sum"))
+
+    Job(combine=add, reduce=add, group_by="k").run(tmp_path / "in.parquet", tmp_path / "out")
+    assert pq.read_table(tmp_path / "out").to_pylist() == [{"k": "a", "v": 3}]
+
+
+def test_a_job_chains_after_a_reducer_that_left_parts_empty(tmp_path):
+    sources = [tmp_path / "a.csv", tmp_path / "b.csv"]
+    for path in sources:
+        path.write_text("k\nx\n")
+    repeated = per_row(lambda key, rows: {"k": key} if len(list(rows)) > 1 else None)
+    first = Job(group_by="k", reducers=2, reduce=repeated).run(sources, tmp_path / "first")
+    Job(sort_by="k").run(first, tmp_path / "second")
+    assert pq.read_table(tmp_path / "second").to_pylist() == [{"k": "x"}]

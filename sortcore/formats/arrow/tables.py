@@ -43,7 +43,8 @@ class TableReader:
         return vars(self) | {"_opened": {}}
 
     def source(self, inputs: Sequence[Input], rows: ArrowRows) -> TableSource:
-        opened = [self._open(given) for given in inputs]
+        # A reducer that returned nothing leaves a part with no columns.
+        opened = [each for each in map(self._open, inputs) if len(each.schema)]
         for each in opened:
             if not each.schema.equals(self.stored_schema):
                 raise SortError(
