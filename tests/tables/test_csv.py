@@ -237,3 +237,24 @@ def test_headers_must_agree(tmp_path):
     (tmp_path / "4.csv").write_text("b,a\nz,1\n")
     with pytest.raises(SortError, match=r"4\.csv: its header differs"):
         sort_file(tmp_path / "*.csv", tmp_path / "out", by="a")
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "ending"),
+    [
+        ("Sales\nregion,sales\nb,10\na,9\n", {"by": "sales"}, "sales\na,9\nb,10\n"),
+        ('10,"a;b"\n9,"c;d"\n', {"by": "1", "no_header": True}, '9,"c;d"\n10,"a;b"\n'),
+        ("\n10,a\n9,b\n", {"by": "1", "no_header": True}, "9,b\n10,a\n"),
+    ],
+    ids=["a title like the key", "a quoted semicolon", "a blank first line"],
+)
+def test_tops_that_could_mislead(tmp_path, text, options, ending):
+    (tmp_path / "in.csv").write_text(text)
+    sort_file(tmp_path / "in.csv", tmp_path / "out.csv", **options)
+    assert (tmp_path / "out.csv").read_text().endswith(ending)
+
+
+def test_a_decimal_mark_that_only_late_rows_would_settle_is_asked_for(tmp_path):
+    (tmp_path / "in.csv").write_text("k;v\n" + "x;1.234\n" * 40_000 + "y;999\n")
+    with pytest.raises(SortError, match="--decimal"):
+        sort_file(tmp_path / "in.csv", tmp_path / "out.csv", by="v")

@@ -161,3 +161,11 @@ def test_gensorts_ascii_records_stay_records_in_a_txt_file(tmp_path):
     records = gensort.generate(50, mode="ascii")
     records.tofile(tmp_path / "in.txt")
     assert valsort.validate(tmp_path / "in.txt").checksum == valsort.validate(records).checksum
+
+
+@pytest.mark.parametrize("compression", ["gzip", "bz2", "zstd"])
+def test_our_compressed_output_is_known_by_its_content(tmp_path, compression):
+    (tmp_path / "in.txt").write_text("b\na\n")
+    sort_file(tmp_path / "in.txt", tmp_path / "packed", compression=compression)
+    sort_file(tmp_path / "packed", tmp_path / "out", format="lines")
+    assert (tmp_path / "out").read_text() == "a\nb\n"

@@ -122,13 +122,14 @@ def test_an_empty_table_keeps_its_schema(table, tmp_path):
     assert pq.read_table(tmp_path / "out").schema.equals(table.schema)
 
 
-def test_sparks_distant_times_survive(tmp_path):
+@pytest.mark.parametrize("metadata", [{"org.apache.spark.version": "3.5"}, None])
+def test_distant_96_bit_times_survive(tmp_path, metadata):
     times = [
         dt.datetime(9999, 12, 31),
         dt.datetime(1500, 1, 1),
         dt.datetime(2024, 1, 1, 1, 1, 1, 1),
     ]
-    table = pa.table({"t": times}, metadata={"org.apache.spark.version": "3.5"})
+    table = pa.table({"t": times}, metadata=metadata)
     pq.write_table(table, tmp_path / "in.parquet", use_deprecated_int96_timestamps=True)
     sort_file(tmp_path / "in.parquet", tmp_path / "out", by="t")
     written = pq.read_table(tmp_path / "out", coerce_int96_timestamp_unit="us")
@@ -167,3 +168,20 @@ def test_a_file_that_is_cut_short_is_refused(table, tmp_path):
     (tmp_path / "in.parquet").write_bytes((tmp_path / "in.parquet").read_bytes()[:-9])
     with pytest.raises(SortError, match=r"in\.parquet: cannot be read as Parquet"):
         sort_file(tmp_path / "in.parquet", tmp_path / "out", by="k")
+
+
+def test_96_bit_times_keep_their_nanoseconds(tmp_path):
+    table = pa.table({"t": pa.array([1002, 1001], pa.timestamp("ns"))})
+    options = {"use_deprecated_int96_timestamps": True, "store_schema": False}
+    pq.write_table(table, tmp_path / "in.parquet", **options)
+    sort_file(tmp_path / "in.parquet", tmp_path / "out", by="t")
+    assert pq.read_table(tmp_path / "out")["t"].cast("int64").to_pylist() == [1001, 1002]
+
+
+def test_the_categories_of_polars(tmp_path):
+    frame = polars.DataFrame(
+        {"k": [2, 1], "c": polars.Series(["a", "b"], dtype=polars.Categorical)}
+    )
+    frame.write_ipc(tmp_path / "in.arrow")
+    sort_file(tmp_path / "in.arrow", tmp_path / "out.arrow", by="k")
+    assert polars.read_ipc(tmp_path / "out.arrow").rows() == [(1, "b"), (2, "a")]

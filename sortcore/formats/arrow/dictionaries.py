@@ -16,7 +16,9 @@ def plain_schema(schema: pa.Schema) -> pa.Schema:
 def decoded(batch: pa.RecordBatch) -> pa.RecordBatch:
     for place, field in enumerate(batch.schema):
         if pa.types.is_dictionary(field.type):
-            values = batch.column(place).dictionary_decode()
+            column = batch.column(place)
+            values = _without_views(column.dictionary).take(column.indices)
+            values = values.cast(field.type.value_type)
             batch = batch.set_column(place, field.with_type(values.type), values)
     return batch
 
@@ -37,8 +39,8 @@ def encoded(batch: pa.RecordBatch, schema: pa.Schema, known: dict[int, pa.Array]
             continue
         from pyarrow import compute
 
-        values = columns[place]
-        entries = known.get(place, values[:0])
+        values = _without_views(columns[place])
+        entries = _without_views(known.get(place, values[:0]))
         indices = compute.index_in(values, entries, skip_nulls=True)
         if indices.null_count > values.null_count:
             new = values.filter(indices.is_null()).drop_null().unique()
@@ -52,6 +54,11 @@ def encoded(batch: pa.RecordBatch, schema: pa.Schema, known: dict[int, pa.Array]
                 "indices can number. Give it a wider index type."
             ) from error
         columns[place] = pa.DictionaryArray.from_arrays(
-            indices, entries, ordered=field.type.ordered
+            indices, entries.cast(field.type.value_type), ordered=field.type.ordered
         )
     return pa.RecordBatch.from_arrays(columns, schema=schema)
+
+
+def _without_views(array: pa.Array) -> pa.Array:
+    """Polars stores categories as string views, which pyarrow can neither take nor look up."""
+    return array.cast(pa.large_string()) if array.type == pa.string_view() else array

@@ -91,15 +91,34 @@ class ParquetInput:
         n_rows = stored.num_rows * _PROBE_BYTES // max(1, stored.total_byte_size)
         return next(self.batches(number, max(1, min(n_rows, _PROBE_ROWS)), None, _READ_BYTES[0]))
 
-    def _open(self, read_bytes: int) -> pq.ParquetFile:
-        # Spark's 96-bit times are whole microseconds, and may lie beyond the range of nanoseconds.
-        is_sparks = any(b"spark" in key for key in self.metadata.metadata or ())
+    @cached_property
+    def _int96_unit(self) -> str:
+        """96-bit times have nanoseconds and any year, but Arrow's have only one or the other."""
+        leaves = map(self.metadata.schema.column, range(self.metadata.num_columns))
+        places = [place for place, leaf in enumerate(leaves) if leaf.physical_type == "INT96"]
+        keys = self.metadata.metadata or ()
+        if not places or any(b"spark" in key for key in keys):  # Spark has only microseconds.
+            return "us"
+        groups = range(self.metadata.num_row_groups)
+        micros, nanos = (
+            self._open(_READ_BYTES[0], unit).reader.iter_batches(1 << 16, groups, places)
+            for unit in ("us", "ns")
+        )
+        needs_nanos = b"ARROW:schema" in keys
+        for coarse, fine in zip(micros, nanos, strict=True):
+            try:
+                needs_nanos |= not coarse.cast(fine.schema).equals(fine)
+            except pa.ArrowInvalid:  # A year lies beyond the range of nanoseconds.
+                return "us"
+        return "ns" if needs_nanos else "us"
+
+    def _open(self, read_bytes: int, unit: str | None = None) -> pq.ParquetFile:
         return pq.ParquetFile(
             FileReader(self._file),
             metadata=self.metadata,
             buffer_size=read_bytes,
             pre_buffer=False,
-            coerce_int96_timestamp_unit="us" if is_sparks else None,
+            coerce_int96_timestamp_unit=unit or self._int96_unit,
             page_checksum_verification=True,
         )
 

@@ -115,7 +115,11 @@ def _infer(rule: Rule, kind: str | None, syntax: Syntax, sample: Text, point: in
     if best[0].rule.reading != Reading.NUMBER:
         return _choose_date_order(best, syntax, sample.name)
     rivals = [trial for trial in best if trial.rule.reading == Reading.NUMBER]
-    if any(not _is_same_order(rivals[0], rival, syntax) for rival in rivals[1:]):
+    # Readings that order the first rows alike may still differ on the rest.
+    may_differ = (
+        len(sample.data) > HEAD_BYTES // 2 and len({each.rule.point for each in rivals}) > 1
+    )
+    if may_differ or any(not _is_same_order(rivals[0], rival, syntax) for rival in rivals[1:]):
         raise _Undecided(
             SortError(
                 f"{sample.name}: in column {rule.name}, it is unclear whether numbers such as "

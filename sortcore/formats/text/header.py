@@ -80,7 +80,8 @@ def read_header(
     """
     head = text.head(_HEAD_BYTES[1])
     ending = b"\r" if _ends_rows_with_returns(head) else b"\n"
-    present = [each for each in SEPARATORS if each in separators and each in head]
+    unquoted = b"".join(head.split(b'"')[::2]) if has_quotes else head
+    present = [each for each in SEPARATORS if each in separators and each in unquoted]
     choices = []
     for separator in dict.fromkeys([*present, *separators]):
         syntax = Syntax(separator, ending, has_quotes)
@@ -110,7 +111,7 @@ def read_header(
         top if has_names else top[: row.start],
         text.name,
         has_names,
-        row.line - 1,
+        row.line - 1 if has_names else 0,
         title_lines,
     )
 
@@ -125,17 +126,20 @@ def _header_place(
     rows: list[_Row], names_keys: Callable[[list[str]], bool] | None, may_have_title: bool
 ) -> int | None:
     filled = [place for place, row in enumerate(rows[: _MAX_TITLE_ROWS + 1]) if row.n_filled]
-    if not names_keys:  # Without a header, a first row of empty cells is data.
-        return 0 if filled else None
-    if not filled or not may_have_title:
-        return filled[0] if filled else None
-    for place in filled:
-        row = rows[place]
-        is_below_title = all(
-            _is_title(above, len(row.cells), row.n_filled) for above in rows[:place]
-        )
-        if is_below_title and names_keys(row.cells):
-            return place
+    if not filled:
+        return None
+    if not names_keys:  # Without a header, a full first row of empty cells is data.
+        return filled[0] if len(rows[filled[0]].cells) > len(rows[0].cells) else 0
+    if not may_have_title:
+        return filled[0]
+    named = [
+        place
+        for place in filled
+        if names_keys((row := rows[place]).cells)
+        and all(_is_title(above, len(row.cells), row.n_filled) for above in rows[:place])
+    ]
+    if named:  # A title may be the name of a column too.
+        return next((place for place in named if rows[place].n_filled > 1), named[0])
     # With no names to go by, a title is text in the first cell alone, above a row that is full.
     for place in filled:
         row = rows[place]

@@ -16,7 +16,7 @@ from sortcore.storage.files import File, Input
 
 _MAGIC_BYTES = 10
 _MAGIC = re.compile(
-    rb"(?P<gzip>\x1f\x8b\x08)|(?P<bz2>BZh[1-9]1AY&SY)|(?P<zstd>\x28\xb5\x2f\xfd)"
+    rb"(?P<gzip>\x1f\x8b\x08)|(?P<bz2>BZh[1-9](?:1AY&SY|\x17rE8P\x90))|(?P<zstd>\x28\xb5\x2f\xfd)"
     rb"|(?P<xz>\xfd7zXZ\0)|(?P<zip>PK\x03\x04)|(?P<lz4>\x04\x22\x4d\x18)"
 )
 _READABLE = ("gzip", "bz2", "zstd")
