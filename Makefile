@@ -7,11 +7,12 @@ COMPILED := $(filter %.pyx %.pxd %.h,$(FILES))
 INSTALL := PYTHONWARNINGS=ignore $(BIN)/python -m pip install --quiet --no-build-isolation \
 	--config-settings editable_mode=strict --editable
 KERNEL_TESTS := tests/kernels tests/generation tests/validation/test_checksum.py \
-	tests/files/test_sort_file.py
+	tests/files/test_sort_file.py tests/tables/test_lines.py tests/tables/test_csv.py \
+	tests/jobs/test_bloom.py tests/jobs/test_streaming.py
 TIME_OURS := $(BIN)/pytest tests/benchmarks --benchmark-enable -k 'not (peer or zlib)'
 SLOWDOWN ?= 20%
 
-.PHONY: run test lint sanitize bench bench-baseline bench-check install dev clean FORCE
+.PHONY: run test lint sanitize bench bench-baseline bench-check targets install dev clean FORCE
 
 run: install  ## Generate, sort and validate 1 GB, and report the rate.
 	$(BIN)/graysort bench $(ARGS)
@@ -36,7 +37,6 @@ sanitize: dev  ## The kernels' tests, with bounds checks and the address and UB 
 bench: dev  ## Time the kernels beside their peers.
 	$(BIN)/pytest tests/benchmarks --benchmark-enable $(ARGS)
 
-# Start-up is inside the clock, so compile the modules now, as a plain `pip install` does.
 bench-baseline: dev  ## Save the kernels' times on this machine.
 	rm -rf .benchmarks
 	$(TIME_OURS) --benchmark-save=baseline $(ARGS)
@@ -45,6 +45,10 @@ bench-check: dev  ## Fail if a kernel has become slower than in the saved baseli
 	@test -d .benchmarks || { echo "There is no baseline. Run make bench-baseline first."; exit 1; }
 	$(TIME_OURS) --benchmark-compare --benchmark-compare-fail=min:$(SLOWDOWN) $(ARGS)
 
+targets: dev  ## Time every feature beside its peers, with files in DIR.
+	tests/targets/all.sh $(BIN)/python $(or $(DIR),.)
+
+# Start-up is inside the clock, so compile the modules now, as a plain `pip install` does.
 install: $(VENV)/installed
 	@$(BIN)/python -m compileall -q build/__editable__*
 
