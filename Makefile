@@ -25,7 +25,7 @@ lint: dev
 	$(BIN)/ruff format --check .
 	PATH="$(BIN):$$PATH" cython-lint $(filter %.pyx %.pxd,$(FILES))
 	$(BIN)/mypy
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
 
 sanitize: dev  ## The kernels' tests, with bounds checks and the address and UB sanitizers.
 	GRAYSORT_SANITIZE=1 $(BIN)/python -m pip install --quiet --no-build-isolation --no-deps \
