@@ -5,6 +5,7 @@ from cpython.exc cimport PyErr_SetFromErrno
 from libc.errno cimport ENOMEM
 from libc.signal cimport SIGBUS
 from libc.stdint cimport int64_t
+from libc.string cimport memset
 from posix.mman cimport (
     MAP_ANONYMOUS,
     MAP_FAILED,
@@ -37,7 +38,6 @@ cdef enum:
 # The signal handler cannot take a lock, so regions never move.
 cdef Region regions[MAX_REGIONS]
 cdef sigaction_t earlier_action
-cdef bint is_guarding = False
 cdef size_t page_size = sysconf(_SC_PAGESIZE)
 
 
@@ -56,16 +56,17 @@ cdef void on_bus_error(int number, siginfo_t* info, void* context) noexcept nogi
                 return
     # Not ours: the fault repeats, and reaches whoever handled it before.
     sigaction(SIGBUS, &earlier_action, NULL)
+    memset(&earlier_action, 0, sizeof(sigaction_t))  # If it is passed back, the default follows.
 
 
 cdef Region* guarded_region() except NULL:
-    global is_guarding
-    cdef sigaction_t action = earlier_action
-    if not is_guarding:
+    cdef sigaction_t action
+    sigaction(SIGBUS, NULL, &action)
+    # Checked each time, because Ray and `faulthandler` install handlers of their own.
+    if <void*>action.sa_sigaction != <void*>on_bus_error:
         action.sa_sigaction = on_bus_error
         action.sa_flags = SA_SIGINFO
         sigaction(SIGBUS, &action, &earlier_action)
-        is_guarding = True
     for slot in range(<int>MAX_REGIONS):
         if not regions[slot].start:
             return &regions[slot]
