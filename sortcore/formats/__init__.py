@@ -72,8 +72,6 @@ def choose_format(inputs: Sequence[Input], output: str | None, options: FormatOp
     if name == "lines":  # Records are often saved as .txt.
         is_gensort = not given and any(map(_holds_records, inputs[:1]))
         return "records" if is_gensort or given & {"record_size", "key"} else name
-    if name is None and (packed := [each.name for each in inputs if compression_of(each.name)]):
-        raise SortError(f"{packed[0]} is compressed. Give --format lines, csv or tsv.")
     return name or "records"
 
 
@@ -96,5 +94,5 @@ def _refuse_other_formats(names: list[str]) -> None:
             kind = compression_of(name) or format_of(name)
             raise SortError(
                 f"{name} is named like {kind}, but records are read and written as they are. "
-                "Give another name, or --format to say what the input holds."
+                "Give another name, or say what the input holds: --format lines, csv or records."
             )

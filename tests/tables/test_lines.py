@@ -153,7 +153,7 @@ def test_merge(tmp_path):
 
 def test_a_compressed_file_is_not_taken_for_records(tmp_path):
     (tmp_path / "words.gz").write_bytes(gzip.compress(b"b\na\n"))
-    with pytest.raises(SortError, match=r"words\.gz is compressed.*--format lines"):
+    with pytest.raises(SortError, match=r"words\.gz is named like gzip.*--format lines"):
         sort_file(tmp_path / "words.gz", tmp_path / "out")
 
 
