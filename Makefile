@@ -15,7 +15,7 @@ SLOWDOWN ?= 20%
 .PHONY: run test lint sanitize bench bench-baseline bench-check targets install dev clean FORCE
 
 run: install  ## Generate, sort and validate 1 GB, and report the rate.
-	$(BIN)/graysort bench $(ARGS)
+	$(BIN)/graysort bench --runs 3 $(ARGS)
 
 test: dev
 	$(BIN)/pytest $(ARGS)
