@@ -1,7 +1,7 @@
 """Runs a job from table files to table files."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 
@@ -48,11 +48,18 @@ def run_on_tables(
     refuse_overlap(source, inputs, name)
     files = list(map(require_file, inputs))
     with open_ends(inputs, name, 1, limits, progress) as (output, workspace):
-        table = open_table(inputs, options, workspace)
+        table = open_table(inputs, options | {"by": _named_columns(job, types)}, workspace)
         given = _TableInput(table, files, _with_types(table, types))
         return run_job(
             job, given, _Parts(output_format), output, engine or LocalEngine(), workspace
         )
+
+
+def _named_columns(job: Job, types: Iterable[str] | None) -> list[str]:
+    """Return columns that the input surely has, which help to find its header."""
+    keys = () if job.map else (job.partition_by, job.group_by, job.sort_by)
+    listed = [key for each in keys for key in (each if isinstance(each, list | tuple) else [each])]
+    return [*(types or ()), *(key.removesuffix(":desc") for key in listed if isinstance(key, str))]
 
 
 def _with_types(table: Table, types: Mapping[str, str | pa.DataType]) -> pa.Schema:

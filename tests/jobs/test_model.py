@@ -273,3 +273,9 @@ def test_a_job_chains_after_a_reducer_that_left_parts_empty(tmp_path):
     first = Job(group_by="k", reducers=2, reduce=repeated).run(sources, tmp_path / "first")
     Job(sort_by="k").run(first, tmp_path / "second")
     assert pq.read_table(tmp_path / "second").to_pylist() == [{"k": "x"}]
+
+
+def test_the_header_of_one_column_is_not_taken_for_a_title(tmp_path):
+    (tmp_path / "in.csv").write_text("tag\nc|d\na|b\n")
+    Job(sort_by="tag").run(tmp_path / "in.csv", tmp_path / "out")
+    assert pq.read_table(tmp_path / "out").to_pydict() == {"tag": ["a|b", "c|d"]}
