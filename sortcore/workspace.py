@@ -17,7 +17,7 @@ from sortcore.workers import Workers
 MIN_MEMORY = 4_000_000
 IO_THREADS = 4  # They wait for storage, so they do not count toward the limit on threads.
 _BASE_MEMORY = 80_000_000  # The interpreter, its libraries and the first threads.
-_FIRST_THREADS = 4
+FIRST_THREADS = 4  # Their buffers are part of the constant that comes on top of the limit.
 _MIN_BLOCK_BYTES = 16 << 10
 _MEMORY_PER_THREAD = 16_000_000
 
@@ -56,7 +56,7 @@ class Workspace:
         self.limits = limits
         self.memory = limits.memory or default_memory()
         # Each thread has buffers of its own, so a small limit cannot feed many.
-        affordable = max(_FIRST_THREADS, self.memory // _MEMORY_PER_THREAD)
+        affordable = max(FIRST_THREADS, self.memory // _MEMORY_PER_THREAD)
         self.workers = Workers(min(thread_count(limits.threads), affordable))
         self.block_bytes = block_bytes(self.memory, self.workers.threads)
         self.io = Workers(IO_THREADS)

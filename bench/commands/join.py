@@ -8,10 +8,9 @@ from typer import Argument, Option
 
 from sortbench.commands import options
 from sortbench.commands.format_options import with_options
-from sortbench.commands.stats import save_stats
+from sortbench.commands.stats import save_stats, summary_line
 from sortbench.progress import show_progress
 from sortcore.formats import FormatOptions
-from sortcore.sizes import format_size
 from sortjobs.engines import open_engine
 from sortjobs.hadoop.counters import format_counters
 
@@ -95,9 +94,5 @@ def join(
     if stats:
         save_stats(result, stats)
     if not quiet:
-        print(
-            f"{format_counters(result.counters)}\n"
-            f"Wrote {result.rows:,} rows ({format_size(result.bytes)}) in {seconds:.2f} s: "
-            f"{format_size(result.bytes / seconds)}/s, not validated. Plan: {result.plan.reason}.",
-            file=sys.stderr,
-        )
+        print(format_counters(result.counters), file=sys.stderr)
+        print(summary_line("Wrote", result, seconds, result.plan.reason), file=sys.stderr)

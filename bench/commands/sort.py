@@ -10,13 +10,12 @@ from typer import Option
 
 from sortbench.commands import options
 from sortbench.commands.format_options import with_format_options
-from sortbench.commands.stats import save_stats
+from sortbench.commands.stats import save_stats, summary_line
 from sortbench.progress import show_progress
 from sortcore.files import merge_files, plan_sort, sort_file
 from sortcore.formats import FormatOptions
 from sortcore.formats.options import DROPPED
 from sortcore.shuffle.result import SortResult
-from sortcore.sizes import format_size
 from sortcore.storage.inputs import find_inputs, total_size
 from sortcore.timeline import Progress
 from sortjobs.engines import open_engine
@@ -116,8 +115,4 @@ def run_and_summarise(
     if not quiet:
         if DROPPED in result.counters:
             print(f"Dropped {result.counters[DROPPED]:,} rows with repeated keys.", file=sys.stderr)
-        print(
-            f"{verb} {result.rows:,} rows ({format_size(result.bytes)}) in {seconds:.2f} s: "
-            f"{format_size(result.bytes / seconds)}/s, not validated. Plan: {result.plan.kind}.",
-            file=sys.stderr,
-        )
+        print(summary_line(verb, result, seconds, result.plan.kind), file=sys.stderr)

@@ -1,4 +1,4 @@
-"""`--stats FILE`: what a sort or a job did, as JSON."""
+"""What a sort or a job did: in one line, and as JSON for `--stats FILE`."""
 
 from collections.abc import Mapping
 from dataclasses import fields
@@ -7,8 +7,16 @@ from typing import Any
 
 from sortcore.errors import SortError
 from sortcore.shuffle.result import SortResult
+from sortcore.sizes import format_size
 
 _START = b'{"counters": {'
+
+
+def summary_line(verb: str, result: SortResult, seconds: float, plan: str) -> str:
+    return (
+        f"{verb} {result.rows:,} rows ({format_size(result.bytes)}) in {seconds:.2f} s: "
+        f"{format_size(result.bytes / seconds)}/s, not validated. Plan: {plan}."
+    )
 
 
 def check_replaceable(path: Path | None) -> Path | None:

@@ -17,7 +17,6 @@ MAX_RANGES = 16_384
 MAX_FAN_IN = 512
 _MIN_ROWS_IN_MEMORY = 64
 _BYTES_PER_THREAD = 2 << 20  # The kernel's buffers.
-_FREE_THREADS = 4  # Their buffers are part of the constant that comes on top of the limit.
 _SPILL_BYTES = 2 << 20  # Scratch writes of this size are as fast as larger ones.
 # One range is being written, one sorted and one read.
 _RANGES_IN_MEMORY = 3
@@ -87,7 +86,7 @@ def make_plan(
     size: Size | None, memory: int, threads: int, *, can_sample: bool = True, widest_bytes: int = 0
 ) -> Plan:
     block_bytes = max(widest_bytes, workspace.block_bytes(memory, threads))
-    thread_bytes = _BYTES_PER_THREAD * max(0, threads - _FREE_THREADS)
+    thread_bytes = _BYTES_PER_THREAD * max(0, threads - workspace.FIRST_THREADS)
     capacity = max(
         memory - workspace.blocks_in_flight(threads) * block_bytes - thread_bytes, memory // 4
     )

@@ -41,10 +41,10 @@ class Keying:
         self._choose = job.partition_by if callable(job.partition_by) else None
         self._computed: dict[str, KeyFunction] = {}
         self._key_types: dict[str, pa.DataType] = {}
-        sort_by = [self._column(key) for key in _listed(job.sort_by)]
-        partition_by = [] if self._choose else _listed(job.partition_by)
+        sort_by = [self._column(key) for key in listed(job.sort_by)]
+        partition_by = [] if self._choose else listed(job.partition_by)
         named = [name for name in _names(sort_by) if name not in self._computed]
-        self.group_by: list[str] = _listed(job.group_by) or partition_by or named
+        self.group_by: list[str] = listed(job.group_by) or partition_by or named
         partition_by = partition_by or self.group_by
         arrow_keys([ArrowRows(schema).empty()], list(map(Column, self.group_by + partition_by)))
         if (job.reduce or job.combine) and not set(partition_by) <= set(self.group_by):
@@ -145,7 +145,7 @@ class Keying:
         return batch
 
 
-def _listed(keys: Any) -> list[Any]:
+def listed(keys: Any) -> list[Any]:
     return list(keys) if isinstance(keys, list | tuple) else [keys]
 
 

@@ -23,6 +23,7 @@ from sortcore.storage.writers import BLOCK_BYTES, Writer
 from sortcore.timeline import Progress
 from sortcore.workspace import Limits, Workspace
 from sortjobs.model.job import Job, JobResult
+from sortjobs.model.keying import listed
 from sortjobs.model.running import run_job
 from sortjobs.model.schemas import Shape
 from sortjobs.model.task import FRAMEWORK, JobInput, MapInput, Task, require_file
@@ -55,11 +56,11 @@ def run_on_tables(
         )
 
 
-def _named_columns(job: Job, types: Iterable[str] | None) -> list[str]:
+def _named_columns(job: Job, types: Iterable[str]) -> list[str]:
     """Return columns that the input surely has, which help to find its header."""
     keys = () if job.map else (job.partition_by, job.group_by, job.sort_by)
-    listed = [key for each in keys for key in (each if isinstance(each, list | tuple) else [each])]
-    return [*(types or ()), *(key.removesuffix(":desc") for key in listed if isinstance(key, str))]
+    names = [key for each in keys for key in listed(each) if isinstance(key, str)]
+    return [*types, *(name.removesuffix(":desc") for name in names)]
 
 
 def _with_types(table: Table, types: Mapping[str, str | pa.DataType]) -> pa.Schema:
