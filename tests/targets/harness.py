@@ -28,11 +28,25 @@ def race(contestants, *, runs=5, before=None, after=None):
     return {name: statistics.median(times) for name, times in seconds.items()}
 
 
-def show(work, seconds):
-    """Print a race as a table row. A ratio above 1 means that the first contestant is faster."""
+def show(work, seconds, *, beat=None, within=None):
+    """Print a race as a table row. A ratio above 1 means that the first contestant is faster.
+
+    Its target is to be `beat` times as fast as the best other, or to take `within` times its time.
+    """
     (first, ours), *peers = seconds.items()
     cells = [f"{name} {time:.4g} s ({time / ours:.2f}x)" for name, time in peers]
     print(f"| {work} | {first} {ours:.4g} s | {'; '.join(cells)} |", flush=True)
+    if beat or within:
+        name, best = min(peers, key=lambda peer: peer[1])
+        ratio = best / ours if beat else ours / best
+        judge(f"{work}, beside {name}", ratio, at_least=beat, at_most=within)
+
+
+def judge(work, measured, *, at_least=None, at_most=None):
+    """Print a target's line, which all.sh ranks by its margin. A margin below 1 is a miss."""
+    margin = measured / at_least if at_least else at_most / max(measured, 1e-9)
+    goal = f"at least {at_least}" if at_least else f"at most {at_most}"
+    print(f"margin {margin:.2f}  {work}: {measured:.3g}, {goal}", flush=True)
 
 
 def command(*words, **options):
