@@ -37,6 +37,8 @@ class CommandLine:
             if letter in separate and not value and words and not words[0].startswith("-"):
                 options[letter] = words.pop(0)
             elif letter and letter in attached:
+                if not value:
+                    raise UsageError(f"write the number right after {word}, as in {word}4")
                 options[letter] = value
             elif letter and set(word[1:]) <= set(flags):
                 options |= dict.fromkeys(word[1:], "")
@@ -83,6 +85,6 @@ def run_classic(name: str, usage: str, program: Callable[[list[str]], None]) -> 
         except OSError as error:
             if isinstance(error, BrokenPipeError) or error.filename is None:
                 raise
-            sys.exit(f"{error.filename}: {error.strerror}")
+            sys.exit(redact(f"{error.filename}: {error.strerror}"))
 
     run_program(name, run)

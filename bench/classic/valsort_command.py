@@ -40,8 +40,11 @@ def _validate(words: list[str]) -> None:
     if len(line.operands) != 1:
         raise UsageError("give the options, then one file")
     [name], saved_name, ignores_case = line.operands, line.options.get("o"), "i" in line.options
-    if saved_name is not None and _is_same_file(saved_name, name.split(",")[0], name):
-        raise SortError(f"{saved_name}: the summary would overwrite the input. Name another file.")
+    if saved_name is not None and _holds_data(saved_name, name):
+        raise SortError(
+            f"{saved_name}: the summary would overwrite data. "
+            "Give -o the summary's name, and put the input last."
+        )
     # Scripts rely on an empty summary file for an empty partition, so it is made first.
     with nullcontext() if saved_name is None else open(saved_name, "wb", buffering=0) as saved:
         if "s" in line.options:
@@ -58,9 +61,13 @@ def _validate(words: list[str]) -> None:
     sys.exit(0 if summary.is_sorted else 1)
 
 
-def _is_same_file(path: str, *others: str) -> bool:
-    existing = [other for other in others if os.path.isfile(other)]
-    return os.path.isfile(path) and any(os.path.samefile(path, other) for other in existing)
+def _holds_data(path: str, input_name: str) -> bool:
+    """Whether `path` is the input, or holds whole records, as when the two names are swapped."""
+    if not os.path.isfile(path):
+        return False
+    size = os.path.getsize(path)  # A summary's is 280.
+    inputs = filter(os.path.isfile, (input_name, input_name.split(",")[0]))
+    return (size > 0 and size % 100 == 0) or any(os.path.samefile(path, each) for each in inputs)
 
 
 def _report(summary: "Summary") -> str:

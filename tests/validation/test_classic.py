@@ -95,6 +95,7 @@ def test_bundled_flags_all_count(call):
         (["gensort", "--help"], "usage: gensort"),
         (["gensort", "-x", "1", "out"], "option -x"),
         (["gensort", "1", "out", "-a"], "usage: gensort"),
+        (["gensort", "-b", "5", "1", "out"], "as in -b4"),
         (["gensort", "1k", "out"], "not '1k'"),
         (["gensort", "-b1e6", "1", "out"], "not '1e6'"),
         (["gensort", "1", "out,fast"], "not a file option"),
@@ -123,6 +124,13 @@ def test_a_summary_never_replaces_the_input(call):
     Path("in").write_bytes(bytes(100))
     assert "would overwrite" in call("valsort", "-o", "./in", "in,buf")["stderr"]
     assert Path("in").stat().st_size == 100
+
+
+@pytest.mark.parametrize("last", ["summary", "."])
+def test_a_summary_never_replaces_records(call, last):
+    Path("part").write_bytes(bytes(700))
+    assert "would overwrite" in call("valsort", "-o", "part", last)["stderr"]
+    assert Path("part").stat().st_size == 700
 
 
 def test_ignoring_case_compares_the_key_alone(call):
