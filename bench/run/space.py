@@ -1,6 +1,5 @@
 """The free space that a benchmark needs."""
 
-import os
 import shutil
 from bisect import bisect_right
 
@@ -9,6 +8,7 @@ from sortbench.run.settings import Settings
 from sortcore.rows import Size
 from sortcore.shuffle.plan import make_plan
 from sortcore.storage import disk
+from sortcore.storage.space import scratch_by_disk
 from sortcore.workspace import Workspace
 
 _USABLE_SHARE = 0.9  # Of the free space, for a search that would otherwise take all of it.
@@ -16,8 +16,9 @@ _MAX_RECORDS = 10**13
 
 
 def require(settings: Settings, n_bytes: int) -> None:
+    smaller = "--input" if settings.inputs else "--size"
+    advice = f"Give a smaller {smaller}, or use another disk with --dir or --scratch."
     for folder, need in _needs(settings, n_bytes).items():
-        advice = "Give a smaller --size, or use another disk with --dir or --scratch."
         disk.require_space(folder, need, "the benchmark", advice)
 
 
@@ -33,10 +34,7 @@ def _needs(settings: Settings, n_bytes: int) -> dict[str, int]:
     """Return the bytes needed on each file system, under the name of one of its folders."""
     scratch_bytes = _scratch_bytes(settings, n_bytes)
     folders = (settings.scratch if scratch_bytes else []) or [settings.folder]
-    names = {os.stat(folder).st_dev: folder for folder in (*folders, settings.folder)}
-    needs = dict.fromkeys(names.values(), 0)
-    for folder in folders:
-        needs[names[os.stat(folder).st_dev]] += scratch_bytes // len(folders)
+    needs = scratch_by_disk(folders, scratch_bytes, settings.folder)
     # Our scratch shrinks as the output grows. A peer's may not, and a search takes no chances.
     if settings.minute or settings.peers or settings.peer_commands or settings.engine == "ray":
         needs[settings.folder] += n_bytes
