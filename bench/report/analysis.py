@@ -1,6 +1,7 @@
 """What limited the sort: its phases, its nodes, and how near it came to the storage's limit."""
 
 import statistics
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -91,9 +92,12 @@ def cpu_share(report: Report) -> float | None:
 
 
 def storage_share(series: Series) -> float | None:
-    """Return the time that the storage alone needs for the sort's bytes, over the sort's time."""
-    n_scratch_disks = sum("scratch" in disk.roles for disk in series.disks)
-    spilled = _phase_bytes(series.profile.tasks, "spill") / max(n_scratch_disks, 1)
+    """Return the time that the storage alone needs for the sort's bytes, over the sort's time.
+
+    Disks that share the input or the scratch are taken to hold equal parts of it.
+    """
+    n_disks = Counter(role for disk in series.disks for role in disk.roles)
+    spilled = _phase_bytes(series.profile.tasks, "spill")
     read_then_write = 0.0  # No output can be written before the last input has been read.
     busiest_disk = 0.0
     for disk in series.disks:
@@ -106,10 +110,11 @@ def storage_share(series: Series) -> float | None:
         if "output" in disk.roles:
             write_rate = max(write_rate or 0, _sustained_rate(series.profile, "write", "sync"))
         per_read, per_write = 1 / read_rate, 1 / write_rate if write_rate else 0
-        seconds = series.bytes * per_read if "input" in disk.roles else 0
+        seconds = series.bytes / n_disks["input"] * per_read if "input" in disk.roles else 0
         seconds += series.bytes * per_write if "output" in disk.roles else 0
         read_then_write += seconds
-        seconds += spilled * (per_read + per_write) if "scratch" in disk.roles else 0
+        if "scratch" in disk.roles:
+            seconds += spilled / n_disks["scratch"] * (per_read + per_write)
         busiest_disk = max(busiest_disk, seconds)
     return max(read_then_write, busiest_disk) / series.seconds or None
 
@@ -127,18 +132,16 @@ def bottleneck(report: Report) -> str:
         )
     if disk is None or cpu is None:
         return "The bottleneck is unknown, as the disk's limit or the CPU's use was not measured."
-    when = ""
+    subject = "The sort"
     if overhead > 0.05:  # Starting and exiting use one core and no disk, which blurs both shares.
-        when = f"outside start-up and exit ({overhead:.0%} of the time), "
+        subject = f"Start-up and exit took {overhead:.0%} of the time; in the rest, the sort"
         disk /= 1 - overhead
         cpu = min(max(cpu - overhead / report.n_cores, 0) / (1 - overhead), 1)
-    figures = (
-        f"{when}the sort ran at {disk:.0%} of the storage's limit and used {cpu:.0%} of the CPU"
-    )
+    figures = f"{subject} ran at {disk:.0%} of the storage's limit and used {cpu:.0%} of the CPU."
     nearer = "disk" if disk >= cpu else "CPU"
     if max(disk, cpu) < _BUSY:
-        return f"Neither disk nor CPU was kept busy, though the {nearer} came nearer: {figures}."
-    return f"The {nearer} was the bottleneck: {figures}."
+        return f"Neither disk nor CPU was kept busy, though the {nearer} came nearer. {figures}"
+    return f"The {nearer} was the bottleneck. {figures}"
 
 
 def _sustained_rate(profile: Profile, *names: str) -> float:

@@ -37,9 +37,10 @@ class Change:
 def find_changes(old: Report, new: Report) -> list[Change]:
     """Pair the series of two valid reports, or refuse if they did different work."""
     if _work(old) != _work(new):
+        # A report may come from anyone, so its words must not steer the terminal.
+        works = Text(f"{_describe_work(old)}, against {_describe_work(new)}")
         raise SortError(
-            f"The reports are of different work: {_describe_work(old)}, against "
-            f"{_describe_work(new)}. Run both with the same options and input."
+            f"The reports are of different work: {works}. Run both with the same options and input."
         )
     changes = [Change(*pair) for pair in zip(_in_order(old), _in_order(new), strict=True)]
     for change in changes:
@@ -60,8 +61,8 @@ def describe_changes(old: Report, new: Report, max_slowdown: float | None) -> Do
             f"{format_size(change.new.bytes)} {change.new.data}",
             number(change.old.rate / MB),
             number(change.new.rate / MB),
-            Text(f"{change.slowdown:+.1f}%", "bad" if change.exceeds(max_slowdown) else "strong"),
-            "{:+.1f}% to {:+.1f}%".format(*change.bounds) if change.bounds else "",
+            Text(f"{change.slowdown:+z.1f}%", "bad" if change.exceeds(max_slowdown) else "strong"),
+            "{:+z.1f}% to {:+z.1f}%".format(*change.bounds) if change.bounds else "",
         )
     worst = max(changes, key=lambda change: change.slowdown)
     parts: list[Text | Table] = [table, Text(_noise(worst), "faint")]
@@ -92,8 +93,8 @@ def _describe_work(report: Report) -> str:
 
 
 def _summary(worst: Change, max_slowdown: float | None) -> Text:
-    words = f"The new sort takes {abs(worst.slowdown):.1f}% "
-    words += "more time" if worst.slowdown > 0 else "less time"
+    amount = f"{abs(worst.slowdown):.1f}% {'more' if worst.slowdown > 0 else 'less'}"
+    words = f"The new sort takes {amount if round(worst.slowdown, 1) else 'the same'} time"
     if max_slowdown is None:
         return Text(f"{words}.")
     if worst.exceeds(max_slowdown):
@@ -140,5 +141,5 @@ def _phases(change: Change) -> Section:
     table = Table(["Phase", "Old", "New", "Change"], range(1, 4))
     for name in after | before:
         old, new = before.get(name, 0), after.get(name, 0)
-        table.add(name, duration(old), duration(new), f"{new - old:+,.3f} s")
+        table.add(name, duration(old), duration(new), f"{new - old:+z,.3f} s")
     return Section(f"Phases on {describe_input(change.new)}", [table])

@@ -11,7 +11,8 @@ from sortbench.report.saved import to_json
 from sortbench.report.sections import describe
 from sortbench.report.terminal import print_document
 from sortcore.errors import SortError
-from sortcore.storage.outputs import open_output
+from sortcore.storage.outputs import is_standard_output, open_output
+from sortcore.storage.urls import is_url, shown_name
 from sortcore.timeline import Timeline
 
 _FORMS: dict[str, Callable[[Report], str]] = {
@@ -30,6 +31,8 @@ def publishing(inputs: Iterable[str], **paths: str | None) -> Iterator[Callable[
     wanted = {form: path for form, path in paths.items() if path is not None}
     taken = set(map(os.path.realpath, inputs))
     for form, path in wanted.items():
+        if is_url(path) or os.path.isdir(path):
+            raise SortError(f"{shown_name(path)} is not a local file. Name one with --{form}.")
         if os.path.realpath(path) in taken:
             raise SortError(f"{path} is an input or another report. Give --{form} another name.")
         taken.add(os.path.realpath(path))
@@ -43,7 +46,7 @@ def publishing(inputs: Iterable[str], **paths: str | None) -> Iterator[Callable[
                         writer.write(_FORMS[form](report).encode())
                 stack.close()  # The files are safe even if nobody reads the terminal's report.
             finally:
-                if not {"-", "/dev/stdout"} & set(wanted.values()):
+                if not any(map(is_standard_output, wanted.values())):
                     print_document(describe(report))
 
         yield publish

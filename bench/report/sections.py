@@ -143,10 +143,12 @@ def _resources(report: Report) -> Table:
             table.add(label, " and ".join(measured) + " by itself")
     if share := analysis.storage_share(series):
         limit = f"{duration(share * series.seconds)} for the sort's reads and writes"
-        table.add("Storage limit", f"{limit}; the sort reached {share:.0%} of that rate")
+        table.add("Storage limit", f"{limit}; the whole run reached {share:.0%} of that rate")
     if (share := analysis.cpu_share(report)) is not None:
         whose = ", by all processes on the hosts" if report.engine == "ray" else ""
-        table.add("CPU use", f"{share:.0%} of {count(report.n_cores, 'core')}{whose}")
+        table.add(
+            "CPU use", f"{share:.0%} of {count(report.n_cores, 'core')} over the whole run{whose}"
+        )
     if memory := max(run.peak_memory_bytes or 0 for run in series.runs):
         whose = ", with the mapped input" if profile.plan == "one-pass" else ""
         whose = ", in the driver" if report.engine == "ray" else whose

@@ -67,6 +67,11 @@ def test_different_work_is_refused(new):
         find_changes(OLD, new)
 
 
+def test_a_refusal_passes_on_no_control_character():
+    with pytest.raises(SortError, match=r"of \?\[2J records"):
+        find_changes(OLD, make_report(make_series(data="\x1b[2J", records=5)))
+
+
 def test_every_size_is_compared():
     old = make_report(make_series(1.0, records=10**6), make_series(10.0))
     new = make_report(make_series(5.0), make_series(1.5, records=10**6))

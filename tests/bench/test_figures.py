@@ -80,6 +80,11 @@ def test_the_storage_limit_counts_scratch_where_it_lies():
         assert analysis.storage_share(series) == pytest.approx(seconds / 20)
 
 
+def test_input_on_two_disks_is_read_once():
+    other = Disk(["input"], "/other", "xfs", False, False, 500e6)
+    assert analysis.storage_share(make_series(20.0, disks=[DISK, other])) == pytest.approx(6 / 20)
+
+
 def test_a_slow_probe_does_not_flatter_the_sort():
     slow = replace(DISK, read_rate=1e6, write_rate=1e6)
     assert analysis.storage_share(make_series(disks=[slow])) == pytest.approx((3 + 5) / 10)
