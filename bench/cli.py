@@ -12,7 +12,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from sortbench.commands.discreet import DiscreetCommand
+from sortbench.commands.usage import Command
 from sortcore.errors import SortError
 from sortcore.storage.urls import redact
 
@@ -38,10 +38,16 @@ COMMANDS = {
 _NEXT_STEPS = {
     errno.EACCES: "Check its permissions.",
     errno.EDQUOT: "Free some of your quota, or use another disk.",
-    errno.EFBIG: "Raise the file size limit, or write --parts.",
+    errno.EFBIG: "Raise the file size limit, or write several parts.",
     errno.EIO: "Check the disk.",
+    errno.EISDIR: "Name a file.",
+    errno.ELOOP: "Check the symbolic links in its path.",
+    errno.EMFILE: "Raise the limit with `ulimit -n`.",
+    errno.ENAMETOOLONG: "Give a shorter name.",
     errno.ENOENT: "Check the name and its folder.",
     errno.ENOSPC: "Free some space, or use another disk.",
+    errno.ENOTDIR: "Check the folders in its path.",
+    errno.EPERM: "Check its permissions.",
     errno.EROFS: "Use a folder that can be written.",
 }
 
@@ -106,6 +112,7 @@ def _unwind_on_signals() -> None:
 
 
 def _run_command() -> None:
+    words = _arguments()
     gc.disable()  # Imports make no garbage, but many objects to scan.
     import_numpy_without_threads()
     app = typer.Typer(
@@ -116,17 +123,28 @@ def _run_command() -> None:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
     app.callback()(_graysort)
-    for name in [name for name in sys.argv[1:2] if name in COMMANDS] or COMMANDS:
+    for name in [name for name in words[:1] if name in COMMANDS] or COMMANDS:
         command = getattr(import_module(COMMANDS[name]), name)
-        app.command(name, cls=DiscreetCommand, **getattr(command, "settings", {}))(command)
+        summary = (command.__doc__ or "").partition("\n")[0]  # Typer would cut it short.
+        settings = getattr(command, "settings", {})
+        app.command(name, cls=Command, short_help=summary, **settings)(command)
     gc.freeze()
     gc.enable()
     try:
-        app(prog_name="graysort")
+        app(words, prog_name="graysort")
     except SystemExit as stop:
         if isinstance(stop.__context__, BrokenPipeError):  # Typer would call this a failure.
             raise stop.__context__ from None
         raise
+
+
+def _arguments() -> list[str]:
+    match sys.argv[1:]:
+        case ["help", *command]:
+            return [*command, "--help"]
+        case ["gensort" | "valsort" as name, *_]:
+            raise SortError(f"{name} is a command of its own. Run it without `graysort`.")
+    return sys.argv[1:]
 
 
 def import_numpy_without_threads() -> None:
@@ -151,4 +169,7 @@ def _graysort(
         typer.Option("--version", help="Show the version and exit.", callback=_print_version),
     ] = False,
 ) -> None:
-    """Run the GraySort benchmark, and sort big files. Start with `graysort bench`."""
+    """Run the GraySort benchmark, and sort big files. Start with `graysort bench`.
+
+    `graysort COMMAND --help` explains a command. `gensort` and `valsort` are installed too.
+    """

@@ -8,7 +8,6 @@ from operator import itemgetter
 from sortcore.buffers import BufferPool
 from sortcore.rows import Batch, Source, Split
 from sortcore.shuffle.engine import Engine, LocalEngine
-from sortcore.shuffle.plan import make_plan
 from sortcore.workspace import IO_THREADS, Workspace
 from valsort.summary import Summarizer, Summary
 
@@ -22,7 +21,7 @@ def summarize_sources(
     workspace: Workspace,
 ) -> list[Summary]:
     """Return the summary of each source."""
-    cost = 2 * make_plan(None, workspace.memory, workspace.workers.threads).block_bytes
+    cost = 2 * workspace.block_bytes
     splits = ((idx, split) for idx, source in enumerate(sources) for split in source.splits(cost))
     has_streams = any(source.size is None for source in sources)
     if engine is None or isinstance(engine, LocalEngine) or has_streams:

@@ -41,7 +41,9 @@ def bench(
     folder: Annotated[
         str, Option("--dir", metavar="DIR", help="Work in a new folder here, and delete it after.")
     ] = ".",
-    data: Annotated[Data, Option(help="The kind of record.")] = Data.BINARY,
+    data: Annotated[
+        Data, Option(metavar="KIND", help=f"The kind of record: {', '.join(Data)}.")
+    ] = Data.BINARY,
     inputs: Annotated[
         list[str] | None,
         Option(
@@ -87,7 +89,7 @@ def bench(
     address: Address = None,
     quiet: Annotated[bool, Option("--quiet", "-q", help="Show no progress.")] = False,
 ) -> None:
-    """Generate, sort and validate records, and report the rate in TB/min."""
+    """Generate, sort and validate records, and report TB/min."""
     from sortbench.report.forms import publishing
     from sortbench.report.record import RECORD_BYTES
     from sortbench.run.benchmark import run_benchmark
@@ -118,12 +120,15 @@ def bench(
         address=address,
         quiet=quiet,
     )
+    is_watched = sys.stderr.isatty() and not quiet
     own_files = [file.path for file in local_files(inputs)] if inputs else []
     with publishing(own_files, json=json, html=html, markdown=markdown) as publish:
         report = run_benchmark(settings, redact_command(sys.argv[1:]))
-        if sys.stderr.isatty() and not quiet:
+        if is_watched:
             print(file=sys.stderr)
         publish(report)
+    if is_watched and not (json or html or markdown):
+        print("To keep or share a report, add --html FILE or --json FILE.", file=sys.stderr)
     if not report.valid:
         print(f"graysort: validation failed. {report.headline.fault}", file=sys.stderr)
         raise Exit(1)

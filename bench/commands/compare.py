@@ -19,7 +19,10 @@ def compare(
         Option(metavar="PERCENT", help="Exit with status 3 if the median time grew by more."),
     ] = None,
 ) -> None:
-    """Show the change between two reports from `graysort bench --json`."""
+    """Show the change between two saved reports.
+
+    `graysort bench --json FILE` saves one.
+    """
     from sortbench.report.comparison import describe_changes, find_changes
     from sortbench.report.saved import load_report
     from sortbench.report.terminal import print_document
@@ -39,7 +42,7 @@ def report(
     html: HtmlFile = None,
     markdown: MarkdownFile = None,
 ) -> None:
-    """Show a saved report again, or turn it into HTML or Markdown."""
+    """Show a saved report, or turn it into HTML or Markdown."""
     from sortbench.report.forms import publishing
     from sortbench.report.saved import load_report
 

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from sortbench.commands.work import Command, with_signature
 from sortcore.formats.names import FORMATS
 
 
@@ -72,14 +73,12 @@ OPTIONS = {
 }
 
 
-def with_options(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+def with_options(*names: str) -> Callable[[Command], Command]:
     """Like `with_format_options`, for a command that takes only some of them."""
     return partial(with_format_options, names=names)
 
 
-def with_format_options(
-    command: Callable[..., None], names: Collection[str] = OPTIONS
-) -> Callable[..., None]:
+def with_format_options(command: Command, names: Collection[str] = OPTIONS) -> Command:
     """Give a command the options in place of its `**` parameter, and show what is inferred."""
 
     @wraps(command)
@@ -96,7 +95,4 @@ def with_format_options(
         if name in names
     ]
     n_required = sum(parameter.default is parameter.empty for parameter in own)
-    parameters = [*own[:n_required], *added, *own[n_required:]]
-    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return run
+    return with_signature(run, [*own[:n_required], *added, *own[n_required:]])

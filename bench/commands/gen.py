@@ -7,14 +7,15 @@ from typer import Argument, Option
 
 import gensort
 from sortbench.commands import options
-from sortbench.progress import show_progress
+from sortbench.commands.work import Work, with_work
 from sortcore.errors import SortError
 from sortcore.sizes import format_size, parse_size
 from sortcore.storage.outputs import is_standard_output
-from sortjobs.engines import open_engine
 
 
+@with_work(without=("memory", "scratch", "stats"))
 def gen(
+    work: Work,
     size: Annotated[
         str, Argument(metavar="SIZE", help="How much to write, such as 1GB. A record is 100 bytes.")
     ],
@@ -26,10 +27,6 @@ def gen(
     ] = "binary",
     parts: options.Parts = None,
     start: Annotated[int, Option(metavar="N", help="The number of the first record.")] = 0,
-    threads: options.Threads = None,
-    engine: options.EngineName = None,
-    address: options.Address = None,
-    quiet: options.Quiet = False,
 ) -> None:
     """Generate the benchmark's records, and print their count and checksum.
 
@@ -39,20 +36,17 @@ def gen(
     count = n_bytes // gensort.RECORD_SIZE
     if n_bytes and not count:
         raise SortError(f"{format_size(n_bytes)} is less than one record. Give a size such as 1GB.")
-    with (
-        open_engine(engine, address, threads=threads) as running,
-        show_progress(n_bytes, {"generate": "Generating"}, quiet=quiet) as progress,
-    ):
+    with work.running(n_bytes, {"generate": "Generating"}) as (engine, progress):
         checksum = gensort.generate_file(
             output,
             count,
             start=start,
             mode=data,
             parts=parts,
-            threads=threads,
-            engine=running,
+            threads=work.threads,
+            engine=engine,
             progress=progress,
         )
-    if not quiet:
+    if not work.quiet:
         results = sys.stderr if is_standard_output(output) else sys.stdout
         print(f"Records: {count}\nChecksum: {checksum:x}", file=results)

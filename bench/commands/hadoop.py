@@ -2,19 +2,17 @@
 
 import inspect
 import sys
-import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import asdict, dataclass
 from typing import Annotated, NamedTuple, NoReturn
 
 from typer import Context, Option
 
 from sortbench.cli import describe
-from sortbench.commands import options
 from sortbench.commands.stats import save_stats
-from sortbench.progress import show_progress
+from sortbench.commands.work import Command, Work, with_work
+from sortbench.progress import Total
 from sortcore.errors import SortError
 from sortcore.shuffle.engine import Engine
 from sortcore.shuffle.result import SortResult
@@ -22,7 +20,6 @@ from sortcore.sizes import format_size
 from sortcore.storage.urls import redact
 from sortcore.timeline import Progress
 from sortcore.workspace import Limits
-from sortjobs.engines import open_engine
 from sortjobs.hadoop import Config, UsageError, parse_generic_options
 from sortjobs.hadoop.counters import format_counters
 
@@ -36,24 +33,17 @@ class ExitCodes(NamedTuple):
 
 
 _EXAMPLES_EXIT_CODES = ExitCodes()
+# No short options: their letters would be picked out of -Dkey=value.
+_Quiet = Annotated[bool, Option("--quiet", help="Show no progress or counters.")]
 
 
 @dataclass
-class Invocation:
+class Invocation(Work):
     """One call of a job. The job reads `config` and `words`, and then works within `running`."""
 
     name: str
     config: Config
     words: list[str]  # What follows the generic options.
-    memory: str | None
-    threads: int | None
-    scratch: list[str] | None
-    engine_name: str | None
-    address: str | None
-    stats: Path | None
-    quiet: bool
-    start: float | None = None  # Set once the job has started.
-    seconds: float = 0.0
 
     def operands(self, least: int, most: int | None = None) -> list[str]:
         """Return the words, for a job that has no options of its own."""
@@ -61,32 +51,22 @@ class Invocation:
             if word.startswith("-D"):
                 raise UsageError("-D options must come before the other arguments.")
             if word.startswith("-"):
-                raise UsageError(f"{word} is not an option.")
+                raise UsageError(f"{word} is not an option. --help lists them.")
         if not least <= len(self.words) <= (most or least):
-            raise UsageError(f"wrong number of arguments: {len(self.words)}.")
+            amount = "few" if len(self.words) < least else "many"
+            raise UsageError(f"too {amount} arguments.")
         return self.words
 
     @contextmanager
     def running(
-        self, total_bytes: int | None, labels: dict[str, str] = MAP_AND_REDUCE
+        self, total: Total, labels: dict[str, str] = MAP_AND_REDUCE
     ) -> Iterator[tuple[Engine, Progress | None]]:
         """Name the settings that the job has not read, and start the engine and the clock."""
         if unused := self.config.unused():
             self.say(f"{self.name}: no effect here: {', '.join(unused)}")
         Limits.parse(self.memory, self.threads, self.scratch)
-        with (
-            open_engine(
-                self.engine_name,
-                self.address,
-                memory=self.memory,
-                threads=self.threads,
-                scratch=self.scratch,
-            ) as engine,
-            show_progress(total_bytes, labels, quiet=self.quiet) as progress,
-        ):
-            self.start = time.perf_counter()
-            yield engine, progress
-            self.seconds = time.perf_counter() - self.start
+        with super().running(total, labels) as engine_and_progress:
+            yield engine_and_progress
         if not self.quiet:
             self.say(f"map 100% reduce {100 if 'reduce' in labels.values() else 0}%")
 
@@ -99,8 +79,6 @@ class Invocation:
     ) -> None:
         """Report the counters, and the rate at which `n_bytes` were handled."""
         counters = {**(result.counters if result else {}), **counters}
-        if self.stats:
-            save_stats(result, self.stats, counters)
         if not self.quiet:
             self.say(format_counters(counters))
             if n_bytes is not None:
@@ -108,6 +86,8 @@ class Invocation:
                     f"{self.name}: {format_size(n_bytes)} in {self.seconds:.2f} s: "
                     f"{n_bytes / 1e12 / (self.seconds / 60):.3g} TB/min, {remark}."
                 )
+        if self.stats:
+            save_stats(result, self.stats, counters)
 
     @staticmethod
     def say(text: str) -> None:
@@ -118,36 +98,24 @@ def hadoop_command(
     usage: str,
     exit_codes: ExitCodes = _EXAMPLES_EXIT_CODES,
     last_words: str = "",
-) -> Callable[[Callable[[Invocation], None]], Callable[..., None]]:
+) -> Callable[[Callable[[Invocation], None]], Command]:
     """Make a `graysort` command of a job. `last_words` end its output after any failure."""
 
-    def decorate(job: Callable[[Invocation], None]) -> Callable[..., None]:
+    def decorate(job: Callable[[Invocation], None]) -> Command:
         name, syntax = job.__name__, f"[-Dkey=value]... {usage}"
 
         def fail(status: int, *lines: str) -> NoReturn:
             Invocation.say("\n".join(filter(None, [*lines, last_words])))
             sys.exit(status)
 
-        def command(
-            context: Context,
-            memory: options.Memory = None,
-            threads: options.Threads = None,
-            scratch: options.Scratch = None,
-            engine: options.EngineName = None,
-            address: options.Address = None,
-            stats: options.Stats = None,
-            # No short options: their letters would be picked out of -Dkey=value.
-            quiet: Annotated[bool, Option("--quiet", help="Show no progress or counters.")] = False,
-        ) -> None:
+        @with_work(quiet=_Quiet)
+        def command(work: Work, context: Context) -> None:
             if context.args == ["-h"]:
                 print(context.get_help())
                 return
             call = None
             try:
-                config, rest = parse_generic_options(context.args)
-                call = Invocation(
-                    name, config, rest, memory, threads, scratch, engine, address, stats, quiet
-                )
+                call = Invocation(name, *parse_generic_options(context.args), **asdict(work))
                 job(call)
             except UsageError as error:
                 fail(exit_codes.usage, f"{name}: {error}", f"usage: graysort {name} {syntax}")

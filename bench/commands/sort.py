@@ -1,9 +1,6 @@
 """`graysort sort` and `graysort merge`."""
 
 import sys
-import time
-from collections.abc import Callable
-from pathlib import Path
 from typing import Annotated, Unpack
 
 from typer import Option
@@ -11,108 +8,66 @@ from typer import Option
 from sortbench.commands import options
 from sortbench.commands.format_options import with_format_options
 from sortbench.commands.stats import save_stats, summary_line
-from sortbench.progress import show_progress
+from sortbench.commands.work import Work, with_work
 from sortcore.files import merge_files, plan_sort, sort_file
 from sortcore.formats import FormatOptions
 from sortcore.formats.options import DROPPED
 from sortcore.shuffle.result import SortResult
-from sortcore.storage.inputs import find_inputs, total_size
-from sortcore.timeline import Progress
-from sortjobs.engines import open_engine
 
 _PHASE_LABELS = {"read": "Reading", "write": "Writing"}
 
 
 @with_format_options
+@with_work()
 def sort(
+    work: Work,
     inputs: options.Inputs,
     output: options.Output,
     parts: options.Parts = None,
-    memory: options.Memory = None,
-    threads: options.Threads = None,
-    scratch: options.Scratch = None,
-    engine: options.EngineName = None,
-    address: options.Address = None,
     explain: Annotated[
         bool, Option("--explain", help="Print the plan and its reason, and sort nothing.")
     ] = False,
-    stats: options.Stats = None,
-    quiet: options.Quiet = False,
     **layout: Unpack[FormatOptions],
 ) -> None:
-    """Sort files of any size. Equal keys keep their order.
+    """Sort records, lines, CSV or Parquet of any size.
 
-    The output appears whole and synced, or not at all. A single input may be its own output.
+    Equal keys keep their order. The output appears whole and synced, or not at all. A single input
+    may be its own output.
     """
     if explain:
-        print(plan_sort(inputs, memory=memory, threads=threads, **layout).describe())
+        print(plan_sort(inputs, memory=work.memory, threads=work.threads, **layout).describe())
         return
-    with open_engine(engine, address, memory=memory, threads=threads, scratch=scratch) as running:
-        run_and_summarise(
-            "Sorted",
-            lambda progress: sort_file(
-                inputs,
-                output,
-                parts=parts,
-                memory=memory,
-                threads=threads,
-                scratch=scratch,
-                engine=running,
-                progress=progress,
-                **layout,
-            ),
-            inputs,
-            stats,
-            quiet,
+    with work.running(inputs, _PHASE_LABELS) as (engine, progress):
+        result = sort_file(
+            inputs, output, parts=parts, engine=engine, progress=progress, **work.limits, **layout
         )
+    _summarise("Sorted", result, work)
 
 
 @with_format_options
+@with_work(without=("engine", "address"))
 def merge(
+    work: Work,
     inputs: options.Inputs,
     output: options.Output,
     parts: options.Parts = None,
-    memory: options.Memory = None,
-    threads: options.Threads = None,
-    scratch: options.Scratch = None,
-    stats: options.Stats = None,
-    quiet: options.Quiet = False,
     **layout: Unpack[FormatOptions],
 ) -> None:
-    """Merge files that are each sorted. Equal keys keep the order of the inputs."""
-    run_and_summarise(
-        "Merged",
-        lambda progress: merge_files(
-            inputs,
-            output,
-            parts=parts,
-            memory=memory,
-            threads=threads,
-            scratch=scratch,
-            progress=progress,
-            **layout,
-        ),
-        inputs,
-        stats,
-        quiet,
-    )
+    """Merge files that are each sorted.
+
+    Equal keys keep the order of the inputs.
+    """
+    with work.running(inputs, _PHASE_LABELS) as (_, progress):
+        result = merge_files(
+            inputs, output, parts=parts, progress=progress, **work.limits, **layout
+        )
+    _summarise("Merged", result, work)
 
 
-def run_and_summarise(
-    verb: str,
-    run: Callable[[Progress | None], SortResult],
-    inputs: list[str],
-    stats: Path | None,
-    quiet: bool,
-) -> None:
-    start = time.perf_counter()
-    n_bytes = None if quiet else total_size(find_inputs(inputs))
-    with show_progress(n_bytes, _PHASE_LABELS, quiet=quiet) as bars:
-        result = run(bars)
-    seconds = time.perf_counter() - start
-    if stats:
-        save_stats(result, stats)
-    if not quiet:
+def _summarise(verb: str, result: SortResult, work: Work) -> None:
+    if not work.quiet:
         if DROPPED in result.counters:
             print(f"Dropped {result.counters[DROPPED]:,} rows with repeated keys.", file=sys.stderr)
-        print(summary_line(verb, result, seconds, result.plan.kind), file=sys.stderr)
+        print(summary_line(verb, result, work.seconds, result.plan.kind), file=sys.stderr)
+    if work.stats:  # Last, so that a failure here is not taken for the sort's.
+        save_stats(result, work.stats)

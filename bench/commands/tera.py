@@ -19,9 +19,10 @@ _ROW_SUFFIXES = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9, "t": 10**12}
 
 @hadoop_command("ROWS OUT")
 def teragen(call: Invocation) -> None:
-    """Hadoop's TeraGen: write ROWS rows of 100 bytes into a new directory.
+    """Hadoop's TeraGen: write rows of 100 bytes.
 
-    ROWS may end in k, m, b (billion) or t. -Dmapreduce.job.maps=N writes N parts.
+    OUT is a new directory. ROWS may end in k, m, b (billion) or t.
+    -Dmapreduce.job.maps=N writes N parts.
     """
     count, output = call.operands(2)
     rows = _parse_rows(count)
@@ -44,21 +45,24 @@ def teragen(call: Invocation) -> None:
         counters.MAP_OUTPUT_RECORDS: rows,
         counters.BYTES_WRITTEN: rows * RECORD_SIZE,
     }
-    call.finish(totals | ({_CHECKSUM: checksum} if rows else {}), rows * RECORD_SIZE)
+    remark = f"checksum {checksum:x}"  # As teravalidate will print it.
+    call.finish(totals | ({_CHECKSUM: checksum} if rows else {}), rows * RECORD_SIZE, remark=remark)
 
 
 @hadoop_command("IN OUT")
 def terasort(call: Invocation) -> None:
-    """Hadoop's TeraSort: sort 100-byte records into a new directory.
+    """Hadoop's TeraSort: sort 100-byte records.
 
-    IN is a file, a directory, a glob or a URL. -Dmapreduce.job.reduces=N writes N parts.
+    IN is a file, a directory, a glob or a URL, and OUT a new directory.
+    -Dmapreduce.job.reduces=N writes N parts.
     """
     source, output = call.operands(2)
     reduces = call.config.get_optional_int(REDUCES, least=1)
     replication = call.config.get_int("mapreduce.terasort.output.replication", 1, least=1)
     part_prefix, subfolders = call.config.part_prefix("r"), call.config.subfolders()
     require_new_directory(output, may_be_empty=True)
-    with call.running(total_size(find_records(source, subfolders))) as (engine, progress):
+    n_bytes = total_size(find_records(source, subfolders))
+    with call.running(n_bytes) as (engine, progress):
         result = tera.terasort(
             source,
             output,
@@ -66,11 +70,9 @@ def terasort(call: Invocation) -> None:
             part_prefix=part_prefix,
             subfolders=subfolders,
             replication=replication,
-            memory=call.memory,
-            threads=call.threads,
-            scratch=call.scratch,
             engine=engine,
             progress=progress,
+            **call.limits,
         )
     totals = {
         counters.MAP_INPUT_RECORDS: result.rows,
@@ -85,9 +87,9 @@ def terasort(call: Invocation) -> None:
 
 @hadoop_command("SORTED REPORT", ExitCodes(usage=1))
 def teravalidate(call: Invocation) -> None:
-    """Hadoop's TeraValidate: write the checksum and any disorder into a new directory.
+    """Hadoop's TeraValidate: check the order, and give the checksum.
 
-    Unlike Hadoop's, it exits with 1 if the records are out of order.
+    REPORT is a new directory. Unlike Hadoop's, it exits with 1 if the records are out of order.
     """
     source, output = call.operands(2)
     part_prefix, subfolders = call.config.part_prefix("r"), call.config.subfolders()

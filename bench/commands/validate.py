@@ -1,21 +1,24 @@
 """`graysort validate`."""
 
+import os
 import sys
 from typing import Annotated, Unpack
 
 from typer import Argument, Option
 
 import valsort
-from sortbench.commands import options
 from sortbench.commands.format_options import with_format_options
-from sortbench.progress import show_progress
+from sortbench.commands.work import Work, with_work
 from sortcore.formats import FormatOptions
-from sortcore.storage.inputs import find_inputs, total_size
-from sortjobs.engines import open_engine
 
 
 @with_format_options
+@with_work(
+    without=("scratch", "stats"),
+    quiet=Annotated[bool, Option("--quiet", "-q", help="Print only what is wrong.")],
+)
 def validate(
+    work: Work,
     paths: Annotated[
         list[str],
         Argument(metavar="PATH...", help="Files, directories, globs or URLs; - is standard input."),
@@ -31,44 +34,40 @@ def validate(
     checksum: Annotated[
         str | None, Option(metavar="HEX", help="The expected checksum, as gen prints it.")
     ] = None,
-    memory: options.Memory = None,
-    threads: options.Threads = None,
-    engine: options.EngineName = None,
-    address: options.Address = None,
-    quiet: Annotated[bool, Option("--quiet", "-q", help="Print only what is wrong.")] = False,
     **layout: Unpack[FormatOptions],
 ) -> None:
-    """Check the order of records, within files and across them. Exit with 1 if it is wrong.
+    """Check the order of records, within files and across them.
 
-    Order alone cannot show that records were lost or changed: give --input or --checksum for that.
+    It exits with 1 if a check fails. Order alone cannot show that records were lost or changed:
+    give --input or --checksum for that.
     """
-    n_bytes = None if quiet else total_size(find_inputs(paths + (original or [])))
-    with (
-        open_engine(engine, address, memory=memory, threads=threads) as running,
-        show_progress(n_bytes, {"read": "Validating"}, quiet=quiet) as progress,
-    ):
+    original = original or []
+    with work.running(paths + original, {"read": "Validating"}) as (engine, progress):
         result = valsort.validate(
             paths,
-            input=original,
+            input=original or None,
             checksum=checksum,
-            memory=memory,
-            threads=threads,
-            engine=running,
+            engine=engine,
             progress=progress,
+            **work.limits,
             **layout,
         )
-    if not quiet:
+    if not work.quiet:
         print(f"Records: {result.records}\nChecksum: {result.checksum:x}")
         if result.is_valid:
-            print(f"Duplicate keys: {result.duplicate_keys}\nSUCCESS - {_verdict(result)}")
+            is_own_input = [*map(os.path.realpath, paths)] == [*map(os.path.realpath, original)]
+            verdict = _verdict(result, is_own_input)
+            print(f"Duplicate keys: {result.duplicate_keys}\nSUCCESS - {verdict}")
     for problem in result.problems:
         print(f"ERROR - {problem}")
     sys.exit(0 if result.is_valid else 1)
 
 
-def _verdict(result: valsort.Validation) -> str:
-    if result.input:
+def _verdict(result: valsort.Validation, is_own_input: bool) -> str:
+    if result.input and not is_own_input:
         return "all records are in order, and their count and checksum are the input's"
     if result.expected_checksum is not None:
         return "all records are in order, and their checksum is the expected one"
+    if is_own_input:  # As after a sort in place.
+        return "all records are in order; --input is the same data, so it cannot show a loss"
     return "all records are in order" if result.records else "there are no records"

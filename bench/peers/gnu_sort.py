@@ -23,4 +23,6 @@ def sort_file(job: PeerJob) -> None:
         words.append(f"--parallel={job.threads}")
     if offset:  # Otherwise whole lines compare faster, and are in key order too.
         words += ["-s", "-t", r"\0", f"-k1.{offset + 1},1.{offset + length}"]
-    subprocess.run([*words, "--", *job.inputs], env=os.environ | {"LC_ALL": "C"}, check=True)
+    done = subprocess.run([*words, "--", *job.inputs], env=os.environ | {"LC_ALL": "C"})
+    if done.returncode:
+        raise ChildProcessError(f"sort ended with status {done.returncode}")

@@ -24,9 +24,8 @@ class Cluster:
 
     def evict(self, paths: list[str]) -> float | None:
         """Empty every node's cache of the files. Return the largest share that one of them kept."""
-        self._engine.on_every_node(
-            os.sync
-        )  # Earlier writes and deletions must not be paid for on the clock.
+        # Earlier writes and deletions must not be paid for on the clock.
+        self._engine.on_every_node(os.sync)
         shares = list(self._engine.on_every_node(partial(storage.evict, paths)).values())
         return None if None in shares else max(share or 0.0 for share in shares)
 

@@ -26,7 +26,8 @@ class Library:
 
     def obstacle(self, job: PeerJob) -> str | None:
         if not self.is_installed:
-            return "It is not installed."
+            package = "coreutils" if self.module == "gnu-sort" else self.module
+            return f"It is not installed: add the package {package}."
         if self.module == "gnu-sort":
             return None if _holds_lines(job) else "It sorts lines: use --data ascii."
         if self.module != "duckdb" and not job.fits_in_memory:

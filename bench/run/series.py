@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 import sys
 import tempfile
 from dataclasses import dataclass, replace
@@ -89,7 +90,7 @@ class Timer:
         with self._step(label, has_bars=has_bars):
             timing, run = self._time([sys.executable, "-P", "-m", "sortbench", *words], source)
         if timing.status:
-            raise SortError(f"The sort {_ending(timing)}, so there is no report.")
+            raise SortError(f"The sort {_ending(timing)}, so there is no report. {_advice(timing)}")
         stats = json.loads(stats_path.read_text())
         run = replace(
             self._validate(run, source, self._steps),
@@ -177,6 +178,12 @@ def _ending(timing: Timing) -> str:
     if timing.status < 0:
         return f"was killed by signal {-timing.status}"
     return f"failed with exit status {timing.status}"
+
+
+def _advice(timing: Timing) -> str:
+    if timing.status == -signal.SIGKILL:
+        return "If memory ran out, give a smaller --memory."
+    return "Mend any cause given above, and run it again."
 
 
 def _profile(stats: dict[str, Any], timing: Timing) -> Profile:

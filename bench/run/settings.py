@@ -64,7 +64,11 @@ class Settings:
             (self.engine not in ("local", "ray"), "--engine must be local or ray."),
             (self.address and self.engine != "ray", "--address needs --engine ray."),
             (self.runs < 1, f"--runs must be at least 1, not {self.runs}."),
-            (not all(self.counts), "A record has 100 bytes. Give a --size of at least that."),
+            (
+                not all(self.counts),
+                "A --size must hold a record of 100 bytes. Write it like 500MB or 1.5GB: "
+                "a comma divides several sizes.",
+            ),
             (
                 self.minute is not None and not 0 < self.minute < math.inf,
                 "--seconds must be a time above 0.",

@@ -8,6 +8,7 @@ from contextlib import contextmanager, nullcontext
 from rich.console import Console
 from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
+from sortbench.progress import can_redraw
 from sortbench.report.document import Text
 
 
@@ -23,6 +24,6 @@ def step(label: str, *, quiet: bool, has_bars: bool = False) -> Iterator[None]:
     spinner = Progress(*columns, console=console, transient=True, refresh_per_second=4)
     spinner.add_task(label, total=None)
     start = time.perf_counter()
-    with nullcontext() if has_bars else spinner:
+    with spinner if can_redraw() and not has_bars else nullcontext():
         yield
-    console.print(f"{label:<50} {time.perf_counter() - start:7.1f} s", style="dim")
+    console.print(f"{time.perf_counter() - start:7.1f} s  {label}", style="dim")

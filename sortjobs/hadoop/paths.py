@@ -29,11 +29,8 @@ def find_job_inputs(locations: Locations, subfolders: Subfolders = "refuse") -> 
     for name in names_of(locations):
         tree, pattern = locate(name)
         paths = [path for path in _matches(tree, pattern) if not is_hidden(path)]
-        if not paths and (glob.escape(pattern) != pattern or "{" in pattern):
-            raise SortError(f"Input pattern {tree.name_of(pattern)} matches 0 files.")
         if not paths:
-            hint = " Names that begin with _ or . are hidden." if is_hidden(pattern) else ""
-            raise SortError(f"Input path does not exist: {tree.name_of(pattern)}.{hint}")
+            raise SortError(_why_missing(tree, pattern))
         inputs += [found for path in paths for found in files_at(tree, path, subfolders)]
     return inputs
 
@@ -54,6 +51,19 @@ def with_replication(destination: Location, replication: int | None) -> str:
     if replication is None or not (is_url(name) and Url.parse(name).is_hadoop):
         return name
     return Url.parse(name).with_default("replication", replication).with_credentials()
+
+
+def _why_missing(tree: Tree, pattern: str) -> str:
+    name = tree.name_of(pattern)
+    if glob.escape(pattern) != pattern or "{" in pattern:
+        return f"Input pattern {name} matches 0 files. Check the spelling and the folder."
+    if is_hidden(pattern):
+        advice = "Names that begin with _ or . are hidden."
+    elif is_url(name):
+        advice = "Check the spelling."
+    else:
+        advice = "Check the spelling. For HDFS, write hdfs://... in full."
+    return f"Input path does not exist: {name}. {advice}"
 
 
 def _matches(tree: Tree, pattern: str) -> list[str]:

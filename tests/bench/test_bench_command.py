@@ -131,7 +131,7 @@ def test_peers_are_validated_and_their_secrets_stay_out(folder):
     assert "SECRET" not in json.dumps(report)
     *libraries, copy, failing, idle, cut, right = report["series"][0]["peers"]
     for peer in (*libraries, right):
-        if peer["problem"] != "It is not installed.":
+        if "not installed" not in (peer["problem"] or ""):
             assert peer["runs"][0]["output"] == report["runs"][0]["output"]
             assert peer["runs"][0]["disorder"] is None
     assert "out of order" in copy["runs"][0]["disorder"]
@@ -188,6 +188,9 @@ def test_a_signal_stops_the_contestant_and_leaves_nothing(folder, tmp_path):
         (["--size=lots"], "not a size"),
         (["--size=99"], "100 bytes"),
         (["--size=900PB"], "not enough free space"),
+        (["--size=1,5GB"], "1.5GB"),
+        (["--html=."], "Name one with --html"),
+        (["--json=s3://me:SECRET@bucket/r"], "s3://bucket/r is not a local file"),
         (["--runs=0"], "--runs"),
         (["--dir=absent"], "absent: no such folder"),
         (["--dir=s3://me:SECRET@bucket"], "s3://bucket: "),

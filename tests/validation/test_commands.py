@@ -21,6 +21,12 @@ def test_generate_sort_and_validate(tmp_path):
     assert wrong.stdout == "ERROR - The checksum differs from the expected 1f5.\n"
 
 
+def test_a_file_is_no_witness_for_itself(tmp_path):
+    gensort.generate_file(tmp_path / "data", 1)
+    checked = run("graysort", "validate", "data", "--input", "./data", cwd=tmp_path, check=True)
+    assert "cannot show a loss" in checked.stdout
+
+
 def test_standard_streams():
     generated = run("graysort", "gen", "299", "-", "--start", 7, text=False)
     records = gensort.generate(2, start=7)

@@ -1,0 +1,44 @@
+"""Help, advice after a slip, and progress."""
+
+import pytest
+from programs import run
+
+from sortbench import progress
+from sortbench.cli import COMMANDS
+from sortcore.timeline import TaskRecord
+
+
+def test_the_list_of_commands_is_whole():
+    listing = run("graysort", "help", check=True).stdout.partition("Commands:")[2]
+    assert all(f"\n  {name} " in listing for name in COMMANDS)
+    assert "..." not in listing
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "advice"),
+    [
+        ("bench 10GB", 2, "with --size"),
+        ("bench --size 1 GB", 2, "without a space: 1GB"),
+        ("gen 1.5 gb out", 2, "without a space: 1.5gb"),
+        ("gen 1GB -o out", 2, "after the size"),
+        ("sort in -o out --memory=4 GiB", 2, "without a space: 4GiB"),
+        ("sort in -o out -k2", 2, "--by"),
+        ("valsort in", 1, "without `graysort`"),
+        ("report .", 1, "Name a file"),
+    ],
+)
+def test_a_slip_gets_advice(tmp_path, line, status, advice):
+    done = run("graysort", *line.split(), cwd=tmp_path)
+    assert (done.returncode, advice in done.stderr) == (status, True), done.stderr
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("name", "line"), [("in", "Reading 1 kB of 4 kB"), ("gone", "Reading 1 kB")]
+)
+def test_inputs_are_listed_when_progress_is_first_shown(tmp_path, monkeypatch, capsys, name, line):
+    monkeypatch.setattr(progress, "_SECONDS_BETWEEN_LINES", 0)
+    with progress.show_progress([str(tmp_path / name)], {"read": "Reading"}) as report:
+        (tmp_path / "in").write_bytes(bytes(4000))
+        report(TaskRecord("read", "node", 0, 1, bytes=1000))
+    assert capsys.readouterr().err == f"{line}\n"
