@@ -59,7 +59,7 @@ class Workspace:
         affordable = max(FIRST_THREADS, self.memory // _MEMORY_PER_THREAD)
         self.workers = Workers(min(thread_count(limits.threads), affordable))
         self.block_bytes = block_bytes(self.memory, self.workers.threads)
-        self.io = Workers(IO_THREADS)
+        self.io = Workers(max(IO_THREADS, self.workers.threads // 4))
         self.timeline = timeline or Timeline()
         self.scratch = Scratch(
             limits.scratch or [default_scratch or os.environ.get("TMPDIR") or "/tmp"]
@@ -86,10 +86,12 @@ def blocks_in_flight(threads: int) -> int:
     return 2 * threads + 8
 
 
-def block_bytes(memory: int, threads: int) -> int:
-    """What one task reads or writes: a power of two, such that all in flight take a fifth."""
+def block_bytes(memory: int, threads: int, *, of_records: bool = False) -> int:
+    """What one task reads or writes: a multiple of 16 KiB, such that all in flight take a fifth."""
     affordable = max(memory // 5 // blocks_in_flight(threads), _MIN_BLOCK_BYTES)
-    return min(1 << affordable.bit_length() - 1, BLOCK_BYTES)
+    # Records take so little work that many threads would queue for Python between blocks.
+    scale = min(max(threads // 16, 1), 4) if of_records else 1
+    return min(1 << affordable.bit_length() - 1, scale * BLOCK_BYTES)
 
 
 def default_memory() -> int:

@@ -14,7 +14,7 @@ from sortcore.keys import Keys, Values, record_keys
 from sortcore.rows import Format, Indices, Rows, Selection, Source
 from sortcore.storage.files import File, Input
 from sortcore.storage.writers import Block, Writer
-from sortcore.workspace import Workspace
+from sortcore.workspace import Workspace, block_bytes
 
 
 class Records(Rows[Bytes], Format[Bytes]):
@@ -64,24 +64,25 @@ class Records(Rows[Bytes], Format[Bytes]):
                     _gather(selection, rest[: len(selection.order)])
                     rest = rest[len(selection.order) :]
 
+        n_bytes = block_bytes(workspace.memory, workspace.workers.threads, of_records=True)
         blocks = (
             Block(sum(len(rows.order) for rows in block) * size, partial(fill, block))
-            for block in _aligned_blocks(selections, size, writer.position, workspace.block_bytes)
+            for block in _aligned_blocks(selections, size, writer.position, n_bytes)
         )
         writer.write_blocks(blocks, workspace.workers)
 
 
 def _aligned_blocks(
-    selections: Iterator[Selection[Bytes]], size: int, position: int, block_bytes: int
+    selections: Iterator[Selection[Bytes]], size: int, position: int, step: int
 ) -> Iterator[list[Selection[Bytes]]]:
-    """End each block with the record that crosses a multiple of `block_bytes` in the file.
+    """End each block with the record that crosses a multiple of `step` in the file.
 
     Storage takes aligned writes faster.
     """
     block: list[Selection[Bytes]] = []
     for selection in selections:
         while len(selection.order):
-            n_missing = -(-(block_bytes - position % block_bytes) // size)
+            n_missing = -(-(step - position % step) // size)
             block.append(selection.slice(0, n_missing))
             selection = selection.slice(n_missing)
             position += len(block[-1].order) * size

@@ -10,10 +10,12 @@ from sortcore.shuffle.result import SortResult
 from sortcore.shuffle.sink import Sink
 from sortcore.shuffle.sorter import Sorter
 from sortcore.timeline import NODE
-from sortcore.workspace import Workspace
+from sortcore.workspace import FIRST_THREADS, Workspace
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+_RECORD_COST_PER_THREAD = 128_000_000  # About 40 ms of work, and 8 to 30 times its buffers.
 
 
 class Engine(ABC):
@@ -64,13 +66,18 @@ class LocalEngine(Engine):
 
 
 def plan_for(source: Source[Batch], workspace: Workspace) -> Plan:
+    """Plan a sort on this node, and leave idle the threads that would only take memory."""
     check_row_fits(source.rows.widest_bytes, workspace.memory)
+    workers = workspace.workers
     if widest := source.rows.widest_bytes:  # Each thread holds rows, and a block is at least one.
-        workspace.workers.threads = min(workspace.workers.threads, workspace.memory // 8 // widest)
+        workers.threads = min(workers.threads, workspace.memory // 8 // widest)
+        if source.size:
+            useful = max(FIRST_THREADS, source.size.cost // _RECORD_COST_PER_THREAD)
+            workers.threads = min(workers.threads, useful)
     return make_plan(
         source.size,
         int(workspace.memory * (1 - source.memory_share)),
-        workspace.workers.threads,
+        workers.threads,
         can_sample=source.can_sample,
         widest_bytes=source.rows.widest_bytes,
     )

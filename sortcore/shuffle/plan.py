@@ -17,13 +17,12 @@ MAX_RANGES = 16_384
 MAX_FAN_IN = 512
 _MIN_ROWS_IN_MEMORY = 64
 _BYTES_PER_THREAD = 2 << 20  # The kernel's buffers.
-_SPILL_BYTES = 2 << 20  # Scratch writes of this size are as fast as larger ones.
 # One range is being written, one sorted and one read.
 _RANGES_IN_MEMORY = 3
 # The sample gives ranges a spread of about 8%, so nearly all stay under their capacity.
 _RANGE_FILL = 0.8
 # Given the choice: ranges small enough to be quick to gather from, and few enough to be cheap.
-_EASY_RANGE_BYTES = 40 << 20
+_EASY_RANGE_BLOCKS = 10
 _EASY_N_RANGES = 128
 _BATCHES_PER_MERGE_INPUT = 5
 
@@ -85,7 +84,8 @@ class Plan:
 def make_plan(
     size: Size | None, memory: int, threads: int, *, can_sample: bool = True, widest_bytes: int = 0
 ) -> Plan:
-    block_bytes = max(widest_bytes, workspace.block_bytes(memory, threads))
+    block_bytes = workspace.block_bytes(memory, threads, of_records=widest_bytes > 0)
+    block_bytes = max(widest_bytes, block_bytes)
     thread_bytes = _BYTES_PER_THREAD * max(0, threads - workspace.FIRST_THREADS)
     capacity = max(
         memory - workspace.blocks_in_flight(threads) * block_bytes - thread_bytes, memory // 4
@@ -104,12 +104,14 @@ def make_plan(
 
 def plan_ranges(plan: Plan, size: Size) -> Plan:
     """Complete a plan that partitions `size` into ranges."""
-    easy_bytes = max(_EASY_RANGE_BYTES, size.cost // _EASY_N_RANGES)
+    full_block = max(BLOCK_BYTES, plan.block_bytes)
+    easy_bytes = max(_EASY_RANGE_BLOCKS * full_block, size.cost // _EASY_N_RANGES)
     range_capacity = min(plan.capacity // _RANGES_IN_MEMORY, 2 * easy_bytes)
     n_needed = math.ceil(size.cost / min(easy_bytes, range_capacity * _RANGE_FILL))
     max_ranges = _clamp(plan.capacity // plan.piece_bytes - SPARE_BLOCKS, MIN_RANGES, MAX_RANGES)
     n_ranges = _clamp(n_needed, MIN_RANGES, max_ranges)
-    spill_bytes = min(_SPILL_BYTES, plan.capacity // (n_ranges + SPARE_BLOCKS))
+    # Scratch writes of half a block are as fast as larger ones.
+    spill_bytes = min(full_block // 2, plan.capacity // (n_ranges + SPARE_BLOCKS))
     working = max(spill_bytes * (n_ranges + SPARE_BLOCKS), _RANGES_IN_MEMORY * range_capacity)
     resident_bytes = _clamp(plan.capacity - working, 0, size.n_bytes * 9 // 8)
     plan = replace(

@@ -14,6 +14,9 @@ from sortcore.storage.files import File
 from sortcore.storage.scratch import Extent, MemoryStore
 from sortcore.workspace import Workspace
 
+Offsets = NDArray[np.int64]
+
+_COPY_BYTES = 3 << 20  # Less is copied sooner than it is handed to another thread.
 SPARE_BLOCKS = 8  # Blocks that can be on their way to the disk while the others fill.
 
 
@@ -97,12 +100,12 @@ class SpoolWriter:
         self._levels = np.zeros(n_spools, np.int64)
         self._writes: deque[Future[int]] = deque()
 
-    def append(self, data: Bytes, offsets: NDArray[np.int64]) -> None:
+    def append(self, data: Bytes, offsets: Offsets) -> None:
         """Append `data[offsets[i] : offsets[i + 1]]` to spool i."""
         starts, ends = offsets[:-1].copy(), offsets[1:]
         while True:
             lengths = np.minimum(ends - starts, self._block_bytes - self._levels)
-            copy_pieces(data, starts, lengths, self._blocks, self._places + self._levels)
+            self._copy(data, starts, lengths, self._places + self._levels)
             starts += lengths
             self._levels += lengths
             full = np.flatnonzero(self._levels == self._block_bytes)
@@ -118,6 +121,15 @@ class SpoolWriter:
             self._writes.popleft().result()
         del self._blocks
         return self._spools
+
+    def _copy(self, data: Bytes, starts: Offsets, lengths: Offsets, places: Offsets) -> None:
+        """Batches are appended in turn, so idle workers help with a large one."""
+
+        def copy(some: slice) -> None:
+            copy_pieces(data, starts[some], lengths[some], self._blocks, places[some])
+
+        step = -(-len(starts) // max(1, int(lengths.sum()) // _COPY_BYTES))
+        self._workspace.workers.run(copy, (slice(i, i + step) for i in range(0, len(starts), step)))
 
     def _flush(self, spool_idx: int) -> None:
         """Start writing a spool's block, and give it an empty one."""

@@ -12,10 +12,11 @@ GB = 10**9
 
 @pytest.mark.parametrize("n_records", [10**7, 10**10, 10**12, 2**40])
 @pytest.mark.parametrize("memory", [4_000_000, 128_000_000, GB, 64 * GB, 1000 * GB])
-@pytest.mark.parametrize("threads", [1, 4])
+@pytest.mark.parametrize("threads", [1, 4, 64])
 def test_plans_fit_their_limits(n_records, memory, threads):
     size = Size(n_records, n_records * 100)
-    plan = make_plan(size, memory, threads)
+    threads = min(threads, max(4, memory // 16_000_000))
+    plan = make_plan(size, memory, threads, widest_bytes=100)
     if plan.kind == "one-pass":
         assert size.cost < memory
         return

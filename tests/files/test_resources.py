@@ -14,7 +14,7 @@ from record_files import read_parts, write_records
 
 import gensort
 import valsort
-from sortcore import SortError, sort_file
+from sortcore import SortError, plan_sort, sort_file
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
@@ -53,9 +53,20 @@ def test_the_memory_limit_holds(tmp_path, gigabyte, way):
     (tmp_path / "out").unlink()
 
 
-def test_one_pass_takes_the_input_and_a_fifth(tmp_path, gigabyte):
-    peak = peak_bytes(BY_COMMAND, "sort", gigabyte[0], "-o", os.devnull, "--threads", 2)
+@pytest.mark.parametrize("threads", [2, 256])
+def test_one_pass_takes_the_input_and_a_fifth(tmp_path, gigabyte, threads):
+    peak = peak_bytes(BY_COMMAND, "sort", gigabyte[0], "-o", os.devnull, "--threads", threads)
     assert peak < 1.2 * 10**9 + BASE_MEMORY
+
+
+def test_the_large_blocks_of_many_threads_keep_the_limit(tmp_path, gigabyte):
+    source, checksum = gigabyte
+    options = ["-o", "out", "--memory", "3200MB", "--threads", 32]
+    assert plan_sort([source] * 4, memory="3200MB", threads=32).block_bytes == 8 << 20
+    peak = peak_bytes(BY_COMMAND, "sort", *[source] * 4, *options, cwd=tmp_path)
+    assert peak < 3_200_000_000 + BASE_MEMORY
+    assert valsort.validate(tmp_path / "out", checksum=4 * checksum).is_valid
+    (tmp_path / "out").unlink()
 
 
 def test_a_file_above_four_gibibytes(tmp_path):
