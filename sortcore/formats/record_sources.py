@@ -8,16 +8,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sortcore.buffers import BufferPool, Bytes
+from sortcore.buffers import HUGE_PAGE, BufferPool, Bytes, round_up
 from sortcore.errors import SortError, naming
 from sortcore.formats import text_guard
 from sortcore.formats.record_layout import RecordLayout
 from sortcore.rows import Indices, Loaded, Rows, Size, Source, Split
 from sortcore.sampling import sample_positions
 from sortcore.storage.files import File, Input, Stream
-from sortcore.workspace import Workspace
+from sortcore.workers import Workers
+from sortcore.workspace import IO_THREADS, Workspace
 
-_LOAD_BYTES = 8 << 20  # A multiple of the huge page size.
+_LOAD_BYTES = 8 << 20
 _SAMPLE_BYTES_AT_ONCE = 4 << 20
 
 
@@ -40,7 +41,8 @@ class RecordCheck(NamedTuple):
         if extra:
             raise SortError(
                 f"{self.name}: a partial record of {extra} bytes follows {n_records:,} records of "
-                f"{self.record_size} bytes. The file is cut short, or needs --record-size."
+                f"{self.record_size} bytes. Check that the file is whole, and that its records "
+                "have this size (`graysort sort` takes --record-size)."
             )
 
     def records(self, data: Bytes) -> Bytes:
@@ -59,6 +61,14 @@ class Segment(NamedTuple):
     length: int
 
 
+class Span(NamedTuple):
+    """Any bytes of one file."""
+
+    file_idx: int
+    start: int
+    stop: int
+
+
 class RecordFiles(Source[Bytes]):
     size: Size
 
@@ -66,7 +76,8 @@ class RecordFiles(Source[Bytes]):
         self.name = files[0].name if files else "nothing"
         self.rows = rows
         self._layout = layout
-        self._files = [self._whole(file) for file in files if file.size]
+        with Workers(IO_THREADS) as readers:
+            self._files = readers.run(self._whole, [file for file in files if file.size])
         n_bytes = sum(file.size for file in files)
         self.size = Size(n_bytes // layout.size, n_bytes)
 
@@ -78,19 +89,11 @@ class RecordFiles(Source[Bytes]):
         return Segment(file, check, 0, file.size)
 
     def splits(self, cost: int) -> Iterator[Split[Bytes]]:
-        """Large files are cut, and small ones are joined."""
-        split_bytes = self.size.rows_within(cost) * self._layout.size
-        segments: list[Segment] = []
-        n_joined = 0
-        for file, check, _, size in self._files:
-            for offset in range(0, size, split_bytes):
-                length = min(split_bytes, size - offset)
-                if n_joined + length > split_bytes:
-                    yield Split(partial(_read_segments, segments))
-                    segments, n_joined = [], 0
-                segments.append(Segment(file, check, offset, length))
-                n_joined += length
-        if segments:
+        for spans in _cut_and_join(self._files, self.size.rows_within(cost) * self._layout.size):
+            segments = [
+                self._files[file_idx]._replace(offset=start, length=stop - start)
+                for file_idx, start, stop in spans
+            ]
             yield Split(partial(_read_segments, segments))
 
     def sample(self, n_places: int, rows_per_place: int) -> Bytes:
@@ -119,7 +122,7 @@ class RecordFiles(Source[Bytes]):
             # With a sample to steer it, the sort can follow the read and need not wait for it.
             n_places = min(1024, self.size.n_bytes >> 22)
             sample = self.rows.key_rows().keys([self.sample(max(128, n_places), 40)])
-        loader.start()
+        loader.start(max(_LOAD_BYTES, round_up(cost, HUGE_PAGE)))
 
         def finish() -> Loaded[Bytes]:
             if sample is not None:
@@ -128,6 +131,22 @@ class RecordFiles(Source[Bytes]):
             return Loaded(loader.batches)
 
         return finish
+
+
+def _cut_and_join(files: list[Segment], n_bytes: int) -> Iterator[list[Span]]:
+    """Yield the files' bytes in lots of at most `n_bytes`: large files cut, small ones joined."""
+    spans: list[Span] = []
+    n_joined = 0
+    for file_idx, whole in enumerate(files):
+        for start in range(0, whole.length, n_bytes):
+            stop = min(start + n_bytes, whole.length)
+            if n_joined + stop - start > n_bytes:
+                yield spans
+                spans, n_joined = [], 0
+            spans.append(Span(file_idx, start, stop))
+            n_joined += stop - start
+    if spans:
+        yield spans
 
 
 def _read_segments(segments: list[Segment], pool: BufferPool) -> Bytes:
@@ -178,16 +197,12 @@ class _Loader:
         self._reads: list[Future[None]] = []
         self._ends: list[int] = []  # Of each read, in bytes through all files.
 
-    def start(self) -> None:
-        first_byte = 0
-        for file_idx, whole in enumerate(self._files):
-            for start in range(0, whole.length, _LOAD_BYTES):
-                stop = min(start + _LOAD_BYTES, whole.length)
-                self._reads.append(
-                    self._workspace.io.submit(partial(self._read, file_idx, start, stop))
-                )
-                self._ends.append(first_byte + stop)
-            first_byte += whole.length
+    def start(self, read_bytes: int) -> None:
+        end = 0
+        for spans in _cut_and_join(self._files, read_bytes):
+            end += sum(span.stop - span.start for span in spans)
+            self._ends.append(end)
+            self._reads.append(self._workspace.io.submit(partial(self._read, spans)))
 
     def wait(self, start_row: int, stop_row: int) -> None:
         size = self._files[0].check.record_size if self._files else 0
@@ -195,17 +210,19 @@ class _Loader:
         for read in self._reads[first : bisect_left(self._ends, stop_row * size) + 1]:
             read.result()
 
-    def _read(self, file_idx: int, start: int, stop: int) -> None:
-        file, check, _, _ = self._files[file_idx]
-        records, mapping = self.batches[file_idx], self._mappings[file_idx]
-        with self._workspace.timeline.task(self._phase, n_bytes=stop - start):
-            if mapping:
-                mapping.load(start, stop)
-            else:
-                file.read_into(start, records.reshape(-1)[start:stop])
-                file.release(start, stop - start)
-        # These are the records whose last byte has just come.
-        check.records(records[start // check.record_size : stop // check.record_size])
+    def _read(self, spans: list[Span]) -> None:
+        with self._workspace.timeline.task(self._phase) as task:
+            for file_idx, start, stop in spans:
+                file, check, _, _ = self._files[file_idx]
+                records, mapping = self.batches[file_idx], self._mappings[file_idx]
+                if mapping:
+                    mapping.load(start, stop)
+                else:
+                    file.read_into(start, records.reshape(-1)[start:stop])
+                    file.release(start, stop - start)
+                # These are the records whose last byte has just come.
+                check.records(records[start // check.record_size : stop // check.record_size])
+                task.bytes += stop - start
 
 
 class RecordStreams(Source[Bytes]):

@@ -1,37 +1,39 @@
 """Writing one part after another, without a pause between them."""
 
+from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import ExitStack, contextmanager
 from typing import Self
 
 from sortcore.buffers import BufferPool, Bytes
 from sortcore.storage.outputs import Output
-from sortcore.storage.writers import Writer
+from sortcore.storage.writers import SMALL_FILE_BYTES, Writer
 from sortcore.timeline import Timeline
 from sortcore.workers import Workers
 
+_MAX_COMPLETING = 8  # Syncing a small file is mostly waiting, so several do it at once.
+
 
 class PartWriters:
-    """Each part is completed while the next is written. All are durable when the block ends."""
+    """Parts are completed while the next is written. All are durable when the block ends."""
 
     def __init__(self, output: Output, timeline: Timeline) -> None:
         self._output = output
         self._timeline = timeline
         self._pool = _OneSizePool()
-        self._thread = Workers(1)
-        self._completing: Future[None] | None = None
+        self._threads = Workers(_MAX_COMPLETING)
+        self._completing: deque[Future[None]] = deque()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
-        with self._thread:
-            if self._completing:
-                # Even after an error, nothing may be writing when the output is cleaned up.
-                error = self._completing.exception()
-                if error and error_type is None:
-                    raise error
+        with self._threads:
+            # Even after an error, nothing may be writing when the output is cleaned up.
+            wait(self._completing)
+        if error_type is None:
+            self._await_all_but(0)
 
     @contextmanager
     def create(self, part: str) -> Iterator[Writer]:
@@ -39,9 +41,14 @@ class PartWriters:
             writer = stack.enter_context(self._output.create(self._timeline, part))
             writer.pool = self._pool
             yield writer
-            if self._completing:
-                self._completing.result()
-            self._completing = self._thread.submit(stack.pop_all().close)
+            # A larger part holds its buffers until it is complete, so it is completed alone.
+            self._await_all_but(_MAX_COMPLETING - 1 if writer.n_bytes <= SMALL_FILE_BYTES else 0)
+            self._completing.append(self._threads.submit(stack.pop_all().close))
+
+    def _await_all_but(self, count: int) -> None:
+        while len(self._completing) > count:
+            self._completing[0].result()
+            self._completing.popleft()
 
 
 class _OneSizePool(BufferPool):

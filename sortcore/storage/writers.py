@@ -18,6 +18,7 @@ from sortcore.workers import Workers
 
 BLOCK_BYTES = 4 << 20  # Larger writes are no faster.
 WRITES_IN_FLIGHT = 4
+SMALL_FILE_BYTES = 1 << 20  # It is written sooner than a thread is started.
 
 
 class Block(NamedTuple):
@@ -151,6 +152,9 @@ class FileWriter(Writer):
 
     def _start_write(self, pages: Bytes, offset: int) -> None:
         end = offset + len(pages)
+        if self.position <= SMALL_FILE_BYTES:
+            self._write(pages, offset)
+            return
         if self._owns_file and offset and end > self._allocated:
             self._allocated = end + min(4 * end, self._MAX_PREALLOCATION)
             preallocate(self._descriptor, offset, self._allocated - offset)
