@@ -80,7 +80,8 @@ def _parse_key(text: str) -> Field:
     if not match:
         raise SortError(
             f"{text!r} is not a key. Write OFFSET:LENGTH[:TYPE][:desc], such as 0:10 or "
-            "8:4:intbe:desc. TYPE is bytes, uint, int or float; add be for big-endian."
+            "8:4:intbe:desc. TYPE is bytes, uint, int or float; add be for big-endian. "
+            "To sort a table by a column, use --by."
         )
     offset, length, kind, byte_order, direction = (part.lower() for part in match.groups(""))
     return Field(

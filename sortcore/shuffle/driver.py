@@ -21,7 +21,9 @@ def shuffle(
         if not source.can_sample:
             source = _spool(source, workspace)
         sink.partitioner = sample_parts(source, len(sink.names), workspace)
-    return complete(engine.sort(source, sink, workspace), workspace)
+    result = engine.sort(source, sink, workspace)
+    sink.output.check_size(result.bytes)
+    return complete(result, workspace)
 
 
 def merge(

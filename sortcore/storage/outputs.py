@@ -43,6 +43,9 @@ class Output(ABC):
     def check_visible(self) -> None:  # noqa: B027
         """Raise unless this node can reach the output."""
 
+    def check_size(self, n_bytes: int) -> None:  # noqa: B027
+        """Raise if the parts may have changed since these bytes were written to them."""
+
 
 @dataclass
 class StreamOutput(Output):
@@ -156,7 +159,7 @@ def _as_stream(name: str) -> StreamOutput | None:
 @contextmanager
 def _file_output(name: str) -> Iterator[Output]:
     if os.path.isdir(name) or name.endswith("/"):
-        raise SortError(f"{name} is a directory. Name a file, or write parts into it with --parts.")
+        raise SortError(f"{name} is a directory. Name a file, such as {os.path.join(name, 'out')}.")
     path = os.path.realpath(name)
     folder, hidden = os.path.dirname(path), _hidden_beside(path)
     is_replacing = os.path.lexists(path)

@@ -59,9 +59,8 @@ class Mapper(Generic[Batch]):
         cuts: list[Pieces] = []
         for pieces in shard.stream(exchange.plan.split_bytes, cut, workspace):
             if sum(len(held.data) for held in cuts) >= exchange.plan.map_bytes:
-                counts += self._send(
-                    map_idx, cuts, is_last=False
-                )  # The map makes more than it got.
+                # The map makes more than it got.
+                counts += self._send(map_idx, cuts, is_last=False)
                 cuts = []
             cuts.append(pieces)
         return counts + self._send(map_idx, cuts, is_last=True)

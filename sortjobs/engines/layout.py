@@ -37,10 +37,6 @@ class ClusterPlan:
     share: Plan  # How a node sorts its share.
 
     @property
-    def n_objects(self) -> int:
-        return self.n_maps * self.n_shares
-
-    @property
     def object_bytes(self) -> int:
         return self.map_bytes // self.n_shares
 

@@ -4,9 +4,13 @@ import subprocess
 import sys
 import time
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from gensort_cases import sorted_by_key
 from programs import run
+from pyarrow import csv
 
 import gensort
 import sortcore
@@ -23,6 +27,28 @@ def test_sorting_from_s3_to_s3(s3, tmp_path, memory, parts):
     expected = sorted_by_key(gensort.generate(120_000, mode="skewed"))
     assert b"".join(files.values()) == expected.tobytes()
     assert valsort.validate(out, input=source).is_valid
+
+
+@pytest.mark.parametrize("memory", [None, "16MB"])
+@pytest.mark.parametrize("kind", ["csv", "csv.gz", "parquet"])
+def test_tables_in_s3(s3, tmp_path, kind, memory):
+    rows = np.arange(600_000)
+    table = pa.table({"row": rows, "key": rows * 7919 % 1000, "text": rows.astype(str)})
+    if kind == "parquet":
+        pq.write_table(table, tmp_path / f"in.{kind}", row_group_size=50_000)
+    else:
+        with pa.output_stream(tmp_path / f"in.{kind}") as stream:
+            csv.write_csv(table, stream)
+    folder = f"{kind}-{memory}"
+    s3.put(f"{folder}/in/0.{kind}", (tmp_path / f"in.{kind}").read_bytes())
+    source, out = s3.url(f"{folder}/in"), s3.url(f"{folder}/out")
+    sortcore.sort_file(source, out, by="key", parts=2, memory=memory, scratch=tmp_path)
+    marker, *parts = s3.contents(f"{folder}/out").items()
+    read = pq.read_table if kind == "parquet" else csv.read_csv
+    found = pa.concat_tables(read(pa.BufferReader(data)) for _, data in parts)
+    assert (marker, len(parts)) == (("_SUCCESS", b""), 2)
+    assert found["row"].equals(table.sort_by("key")["row"])
+    assert valsort.validate(out, input=source, by="key").is_valid
 
 
 def test_the_three_jobs_show_no_credentials(s3, tmp_path):

@@ -5,7 +5,8 @@ import pytest
 from s3_server import BUCKET
 
 import gensort
-from sortcore import SortError
+from sortcore import SortError, sort_file
+from sortcore.shuffle.engine import LocalEngine
 from sortcore.storage import urls
 from sortcore.storage.inputs import find_inputs
 from sortcore.storage.outputs import open_output
@@ -93,6 +94,19 @@ def test_a_short_object_is_not_committed(s3):
         writer.write(b"short")
         writer.position += 1
     assert s3.contents("short") == {}
+
+
+def test_a_part_that_is_replaced_after_its_upload_is_not_committed(s3, tmp_path):
+    class Straggler(LocalEngine):
+        def sort(self, *arguments):
+            result = super().sort(*arguments)
+            s3.put("late/part-00000", b"half")
+            return result
+
+    gensort.generate_file(tmp_path / "in", 10)
+    with pytest.raises(SortError, match="holds 4 bytes where 1,000 were written"):
+        sort_file(tmp_path / "in", s3.url("late"), engine=Straggler())
+    assert s3.contents("late") == {}
 
 
 def test_an_object_past_the_cap_is_refused(s3, monkeypatch):

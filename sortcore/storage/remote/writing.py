@@ -10,6 +10,7 @@ from pyarrow import fs
 from sortcore.buffers import PAGE, Bytes
 from sortcore.errors import SortError
 from sortcore.sizes import format_size
+from sortcore.storage.inputs import is_hidden
 from sortcore.storage.outputs import SUCCESS_MARKER, Output, part_names
 from sortcore.storage.remote.store import CLAIM_MARKER, Store
 from sortcore.storage.urls import UPLOAD_PIECE_BYTES, Url
@@ -53,6 +54,16 @@ class RemoteOutput(Output):
     def create(self, timeline: Timeline, part: str = "") -> Writer:
         path = self._path(part or part_names(1)[0])
         return RemoteWriter(self.store, path, timeline, self.queued_pieces * UPLOAD_PIECE_BYTES)
+
+    def check_size(self, n_bytes: int) -> None:
+        """A worker that was given up for lost can still publish or delete its part."""
+        entries = self.store.entries(self.store.root)
+        held = sum(entry.size for entry in entries if entry.is_file and not is_hidden(entry.path))
+        if held != n_bytes:
+            raise SortError(
+                f"{self.name}: the store holds {held:,} bytes where {n_bytes:,} were written. "
+                "Try again when nothing else is writing there."
+            )
 
     def mark(self, marker: str) -> None:
         with self.store.explaining(self.name):
