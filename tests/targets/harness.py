@@ -8,6 +8,8 @@ import time
 from pathlib import Path
 from shutil import rmtree
 
+import numpy as np
+
 from sortcore.storage.inputs import find_inputs
 
 GRAYSORT = str(Path(sys.executable).with_name("graysort"))
@@ -55,8 +57,15 @@ def command(*words, **options):
     return lambda: subprocess.run(words, check=True, capture_output=True, **options)
 
 
-def cold(source, *outputs):
-    """Return a `before` step that removes the outputs and evicts the input."""
+def only(seconds, *names):
+    return {name: seconds[name] for name in names}
+
+
+def cold(source, *outputs, warm_bytes=0):
+    """Return a `before` step that removes the outputs and evicts the input.
+
+    A hypervisor may take back free memory and charge for its next use, so `warm_bytes` are touched.
+    """
 
     def prepare():
         for output in outputs:
@@ -64,5 +73,6 @@ def cold(source, *outputs):
         os.sync()
         for file in find_inputs(source):
             file.evict()
+        np.ones(int(warm_bytes), np.uint8)
 
     return prepare

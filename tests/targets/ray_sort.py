@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pyarrow as pa
 import ray
-from harness import cold, race, show
+from harness import cold, only, race, show
 from ray._private import ray_constants
 
 import gensort
@@ -71,10 +71,12 @@ def main(folder, gigabytes, runs, with_peer):
             ray.data.DataContext.get_current().enable_progress_bars = False
             contestants["Ray Data"] = lambda: ray_data_sort(source, out)
         contestants["graysort on Ray"]()  # Starts the workers.
-        show(
-            f"{gigabytes} GB",
-            race(contestants, runs=runs, before=cold(source, out), after=validate),
-        )
+        before = cold(source, out, warm_bytes=2 * limit)
+        seconds = race(contestants, runs=runs, before=before, after=validate)
+    work = f"Ray, {gigabytes} GB"
+    show(work, only(seconds, "graysort on Ray", "local two-pass"), within=1.5)
+    if with_peer:
+        show(work, only(seconds, "graysort on Ray", "Ray Data"), beat=4)
 
 
 if __name__ == "__main__":

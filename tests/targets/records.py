@@ -4,17 +4,16 @@ Usage: python tests/targets/records.py FOLDER [SECTION...]. It needs 35 GB free 
 """
 
 import sys
-import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from harness import GRAYSORT, cold, command, race, show
+import numpy as np
+from harness import GRAYSORT, cold, command, judge, only, race, show
 
 sys.path.append(str(Path(__file__).parents[1]))
 import patterns
 
 import gensort
-import sortcore
 import valsort
 from sortcore.buffers import BufferPool
 from sortcore.storage.files import LocalFile
@@ -29,10 +28,10 @@ GB = 10**7  # records
 class Contest:
     """One input, and races on it in which every output is validated."""
 
-    def __init__(self, folder, n_records=None, mode="binary", name="in", **layout):
+    def __init__(self, folder, n_records=None, mode="binary", name="in", parts=None, **layout):
         self.source, self.out, self.layout = folder / name, folder / "out", layout
         if n_records:
-            self.checksum = gensort.generate_file(self.source, n_records, mode=mode)
+            self.checksum = gensort.generate_file(self.source, n_records, mode=mode, parts=parts)
         else:
             self.checksum = valsort.validate(self.source, **layout).checksum
         self.options = [f"--{key.replace('_', '-')}={value}" for key, value in layout.items()]
@@ -58,24 +57,43 @@ class Contest:
         if name != "floor":
             assert valsort.validate(self.out, checksum=self.checksum, **self.layout).is_valid
 
-    def race(self, contestants, runs):
-        return race(contestants, runs=runs, before=cold(self.source, self.out), after=self.validate)
+    def race(self, contestants, runs, warm_bytes=0):
+        before = cold(self.source, self.out, warm_bytes=warm_bytes)
+        return race(contestants, runs=runs, before=before, after=self.validate)
+
+    def peak_bytes(self, *options):
+        words = [GRAYSORT, "sort", self.source, "-o", self.out, "--quiet", *options]
+        return 1024 * int(command("/usr/bin/time", "-f", "%M", *words)().stderr)
 
 
 def start_up(folder):
     contest = Contest(folder, 1000)
     bare = command(sys.executable, "-c", "import numpy")
-    show("1,000 records", race({"graysort": contest.ours(), "import numpy": bare}, runs=21))
+    seconds = race({"graysort": contest.ours(), "import numpy": bare}, runs=21)
+    show("1,000 records", seconds, within=2)
 
 
-def one_pass(folder, size=1, runs=7):
-    contest = Contest(folder, size * GB)
+def one_pass(folder):
+    contest = Contest(folder, GB)
+    peers = {name: contest.peer(name) for name in ("numpy", "polars", "duckdb", "pyarrow")}
+    contestants = {"graysort": contest.ours(), "floor": contest.read_then_write} | peers
+    seconds = contest.race(contestants, runs=5, warm_bytes=4e9)
+    show("1 GB", only(seconds, "graysort", *peers), beat=2)
+    show("1 GB", only(seconds, "graysort", "floor"))
+    judge("1 GB, peak memory in GB", contest.peak_bytes() / 1e9, at_most=1.28)
+
+
+def large(folder):
+    contest = Contest(folder, 10 * GB)
     contestants = {"graysort": contest.ours(), "floor": contest.read_then_write}
-    show(f"{size} GB", contest.race(contestants | {"NumPy": contest.peer("numpy")}, runs))
-
-
-def one_pass_large(folder):
-    one_pass(folder, 10, runs=3)
+    contestants["under 1GB"] = contest.ours("--memory", "1GB")
+    seconds = contest.race(contestants, runs=3, warm_bytes=12e9)
+    seconds |= contest.race({"numpy": contest.peer("numpy")}, runs=1, warm_bytes=22e9)
+    show("10 GB", only(seconds, "graysort", "numpy"), beat=3)
+    show("10 GB", only(seconds, "graysort", "floor"), within=1.15)
+    show("10 GB under 1GB", only(seconds, "under 1GB", "graysort"), within=2)
+    show("Freeing 10 GB of disk", race({"unlink": contest.out.unlink}, runs=1))
+    judge("10 GB, peak memory in GB", contest.peak_bytes() / 1e9, at_most=12.08)
 
 
 def key_kinds(folder):
@@ -83,31 +101,46 @@ def key_kinds(folder):
     modes = ("binary", "ascii", "skewed", "skewed-ascii")
     contests = {mode: Contest(folder, GB, mode, name=f"in/{mode}") for mode in modes}
     for memory in ("16GB", "256MB"):
-        sorts = {mode: contest.ours("--memory", memory) for mode, contest in contests.items()}
-        before = cold(folder / "in", folder / "out")
-        seconds = race(sorts, before=before, after=lambda mode: contests[mode].validate(mode))
-        show(f"1 GB, {memory}", seconds)
+        runs = [
+            {
+                mode: contest.race({mode: contest.ours("--memory", memory)}, 1, 1.5e9)[mode]
+                for mode, contest in contests.items()
+            }
+            for _ in range(3)
+        ]
+        seconds = {mode: np.median([run[mode] for run in runs]) for mode in modes}
+        slowest = max(modes[1:], key=seconds.get)
+        show(f"1 GB under {memory}, {slowest}", only(seconds, slowest, "binary"), within=1.15)
 
 
-def two_pass(folder):
-    for size in (1, 10):
-        contest = Contest(folder, size * GB)
-        limits = ["16GB", "128MB"] + ["1GB"] * (size > 1)
-        show(f"{size} GB", contest.race({m: contest.ours("--memory", m) for m in limits}, runs=3))
+def small_memory(folder):
+    seconds = {}
+    for size in (10, 1):
+        contest, limit = Contest(folder, size * GB), ("--memory", "128MB")
+        total = contest.race({"graysort": contest.ours(*limit)}, runs=2)["graysort"]
+        seconds[f"each GB of {size}"] = total / size
+        judge(f"{size} GB under 128MB, peak MB", contest.peak_bytes(*limit) / 1e6, at_most=208)
+    show("Under 128MB", seconds, within=1.25)
 
 
 def two_pass_peers(folder):
     contest, limit = Contest(folder, 10 * GB, "ascii"), ("--memory", "1GB")
     peers = {name: contest.peer(name, *limit) for name in ("duckdb", "gnu-sort")}
-    show("10 GB under 1GB", contest.race({"graysort": contest.ours(*limit)} | peers, runs=1))
+    seconds = contest.race({"graysort": contest.ours(*limit)} | peers, runs=1)
+    show("10 GB of ASCII under 1GB", seconds, beat=3)
 
 
 def hostile_keys(folder):
+    seconds = {"2GB": {}, "64MB": {}}
     for pattern in patterns.KEY_PATTERNS:
         patterns.records(pattern, GB // 2).tofile(folder / "in")
         contest = Contest(folder, record_size=100)
-        limits = {memory: contest.ours("--memory", memory) for memory in ("2GB", "64MB")}
-        show(f"500 MB {pattern}", contest.race(limits, runs=2))
+        limits = {memory: contest.ours("--memory", memory) for memory in seconds}
+        for memory, taken in contest.race(limits, runs=1, warm_bytes=1e9).items():
+            seconds[memory][pattern] = taken
+    for memory, taken in seconds.items():
+        slowest = max(taken.keys() - {"uniform"}, key=taken.get)
+        show(f"500 MB under {memory}, {slowest}", only(taken, slowest, "uniform"), within=2)
 
 
 def layouts(folder):
@@ -115,30 +148,50 @@ def layouts(folder):
         patterns.records("uniform", 5 * 10**8 // size, size, (0, key_length)).tofile(folder / "in")
         contest = Contest(folder, record_size=size, key=f"0:{key_length}")
         peers = {name: contest.peer(name) for name in ("numpy", "pyarrow", "duckdb", "polars")}
-        seconds = contest.race({"graysort": contest.ours()}, 3) | contest.race(peers, runs=1)
-        show(f"500 MB, size {size}, key {key_length}", seconds)
+        seconds = contest.race({"graysort": contest.ours()}, 3, 1e9) | contest.race(peers, 1, 2e9)
+        show(f"500 MB, size {size}, key {key_length}", seconds, beat=1)
+
+
+def cliffs(folder):
+    """Each way of sorting the same gigabyte, beside the plain one."""
+    contest = Contest(folder, GB)
+    ways = [f"--memory={memory}MB" for memory in (1200, 1100, 900, 500, 128, 32)]
+    ways += [f"--threads={threads}" for threads in (1, 64, 1024)]
+    ways += [f"--parts={parts}" for parts in (100, 5000)]
+    contestants = {"plain": contest.ours()} | {way: contest.ours(way) for way in ways}
+    piped = 'cat "$1" | "$0" sort - -o "$2"'
+    contestants["a pipe"] = command("sh", "-c", piped, GRAYSORT, contest.source, contest.out)
+    show("1 GB", contest.race(contestants, runs=3, warm_bytes=2e9))
+    for n_files in (1000, 20_000):
+        many = Contest(folder, GB, name=str(n_files), parts=n_files)
+        read = command("sh", "-c", 'cd "$0" && cat part-* > /dev/null', many.source)
+        contestants = {"graysort": many.ours(), "floor": read}
+        show(f"1 GB in {n_files:,} files, `cat` as the floor", many.race(contestants, 1, 3e9))
 
 
 def serial_share(folder):
-    """The calling thread does all that is not parallel, and also takes its share of tagging."""
-    contest = Contest(folder, 4 * GB)
-    for memory in ("16GB", "16GB", "1GB"):
-        cold(contest.source, contest.out)()
-        serial, total = time.thread_time(), time.process_time()
-        sortcore.sort_file(contest.source, contest.out, memory=memory)
-        serial, total = time.thread_time() - serial, time.process_time() - total
-        print(f"| 4 GB, {memory} | serial {serial:.3f} s | all threads {total:.3f} s |")
+    """Work is serial while it holds the GIL, which py-spy samples once a millisecond."""
+    contest, stacks = Contest(folder, 10 * GB), folder / "stacks"
+    spy = [Path(GRAYSORT).with_name("py-spy"), "record", "--gil", "--nonblocking", "--rate=1000"]
+    for memory in ("16GB", "8GB"):
+        for threads in (2, 64):
+            cold(contest.source, contest.out)()
+            sort = [GRAYSORT, "sort", contest.source, "-o", contest.out, "--memory", memory]
+            command(*spy, "--format=raw", "-o", stacks, "--", *sort, "--threads", threads)()
+            samples = sum(int(line.split()[-1]) for line in stacks.read_text().splitlines())
+            print(f"| 10 GB under {memory}, {threads} threads | serial {samples / 1000:.2f} s |")
 
 
 SECTIONS = [
     start_up,
     one_pass,
-    one_pass_large,
+    large,
     key_kinds,
-    two_pass,
+    small_memory,
     two_pass_peers,
     hostile_keys,
     layouts,
+    cliffs,
     serial_share,
 ]
 

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from harness import GRAYSORT, command, race, show
+from harness import GRAYSORT, command, only, race, show
 
 import gensort
 import valsort
@@ -49,7 +49,10 @@ def main(server, folder, size, runs=3):
         assert result.checksum == checksum and result.is_sorted == name.startswith("sort")
         server.connect().delete_dir(f"{BUCKET}/out")
 
-    show(f"{size}, S3 to S3", race(contestants, runs=int(runs), after=check_and_remove))
+    seconds = race(contestants, runs=int(runs), after=check_and_remove)
+    *sorts, copy = seconds
+    for name in sorts:
+        show(f"{size}, S3 to S3, {name}", only(seconds, name, copy), within=1.5)
 
 
 if __name__ == "__main__":
