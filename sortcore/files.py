@@ -11,7 +11,7 @@ from sortcore.shuffle import driver
 from sortcore.shuffle.engine import Engine, LocalEngine, plan_for
 from sortcore.shuffle.plan import Plan
 from sortcore.shuffle.result import SortResult
-from sortcore.shuffle.sink import Sink
+from sortcore.shuffle.sink import SortSink
 from sortcore.storage.files import Input
 from sortcore.storage.inputs import Location, Locations, find_inputs, total_size
 from sortcore.storage.outputs import Output, default_parts, open_output, part_names
@@ -99,7 +99,7 @@ def open_shuffle(
     options: FormatOptions,
     part_prefix: str = "part-",
     inputs: Sequence[Input] | None = None,
-) -> Iterator[tuple[Sequence[Input], Sink[Any], Workspace]]:
+) -> Iterator[tuple[Sequence[Input], SortSink[Any], Workspace]]:
     """Check and open both ends. The output is committed if the block ends and no input changed.
 
     A caller with rules of its own for expanding `source` passes the `inputs` that it found.
@@ -111,7 +111,7 @@ def open_shuffle(
     with open_ends(inputs, name, parts, limits, progress) as (output, workspace):
         file_format = open_format(inputs, shown_name(name), workspace, options)
         names = [""] if parts is None else part_names(parts, part_prefix, file_format.suffix)
-        yield inputs, Sink(output, file_format, names), workspace
+        yield inputs, SortSink(output, file_format, names), workspace
 
 
 @contextmanager

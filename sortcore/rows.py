@@ -226,17 +226,21 @@ class _Shard(Source[Batch]):
         return iter(self._splits)
 
 
-class Format(ABC, Generic[Batch]):
-    """How rows are stored in the user's files."""
+class Writing(ABC, Generic[Batch]):
+    """How rows are written to the user's files."""
 
     rows: Rows[Batch]
     suffix = ""  # Of the names of parts.
-
-    @abstractmethod
-    def source(self, inputs: Sequence[Input]) -> Source[Batch]: ...
 
     @abstractmethod
     def write(
         self, selections: Iterator[Selection[Batch]], writer: Writer, workspace: Workspace
     ) -> None:
         """Write one whole file. Gather each selection soon: it keeps a whole range in memory."""
+
+
+class Format(Writing[Batch]):
+    """How rows are stored in the user's files, which can be read too."""
+
+    @abstractmethod
+    def source(self, inputs: Sequence[Input]) -> Source[Batch]: ...

@@ -8,7 +8,7 @@ from typing import Generic
 import numpy as np
 from numpy.typing import NDArray
 
-from sortcore.rows import Batch, Format, Rows, Selection
+from sortcore.rows import Batch, Format, Rows, Selection, Writing
 from sortcore.shuffle.partitioner import Partitioner
 from sortcore.shuffle.plan import Plan
 from sortcore.shuffle.result import SortResult
@@ -22,7 +22,7 @@ Reduce = Callable[[Iterator[Selection[Batch]], int, Workspace], Iterator[Selecti
 @dataclass
 class Sink(Generic[Batch]):
     output: Output
-    format: Format[Batch]
+    format: Writing[Batch]
     names: list[str]  # Of the parts. A single file is one part with an empty name.
     partitioner: Partitioner[Batch] | None = None  # Needed for more than one part.
     reduce: Reduce[Batch] | None = None  # Takes the rows and number of a part, and replaces them.
@@ -77,6 +77,13 @@ class Sink(Generic[Batch]):
             for start, stop in zip(starts, [*starts[1:], None], strict=True):
                 part = int(numbers[start])
                 yield part, selection.slice(start, stop)
+
+
+@dataclass
+class SortSink(Sink[Batch]):
+    """The sink of a sort, whose format also reads the input."""
+
+    format: Format[Batch]
 
 
 def _part_numbers(

@@ -1,6 +1,6 @@
 """Rows of a key and a value, and the lines that hold them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 
 from sortcore.buffers import Bytes
 from sortcore.formats.text.output import TextOutput
-from sortcore.rows import Format, Selection, Source
-from sortcore.storage.files import Input
+from sortcore.rows import Selection, Writing
 from sortcore.storage.outputs import part_names
 from sortcore.storage.writers import Block, Writer
 from sortcore.workspace import Workspace
@@ -39,7 +38,7 @@ def hash_of_key(batch: pa.RecordBatch) -> NDArray[np.uint32]:
 
 
 @dataclass
-class PairFiles(Format[pa.RecordBatch]):
+class PairFiles(Writing[pa.RecordBatch]):
     """Parts of lines, each a key, the separator and a value."""
 
     separator: bytes
@@ -51,9 +50,6 @@ class PairFiles(Format[pa.RecordBatch]):
 
     def names(self, n_parts: int, is_map_only: bool) -> list[str]:
         return part_names(n_parts, self.prefixes[is_map_only], self.output.suffix)
-
-    def source(self, inputs: Sequence[Input]) -> Source[pa.RecordBatch]:
-        raise NotImplementedError("Jobs read text through `Splits`.")
 
     def write(
         self, selections: Iterator[Selection[pa.RecordBatch]], writer: Writer, workspace: Workspace
