@@ -6,6 +6,7 @@ shuffle. The two tables thus need no common schema, and the sort moves whole pie
 
 import copy
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -20,6 +21,7 @@ from sortcore.rows import Indices, Result, Selection, Size, Source, Split
 from sortcore.storage.files import MemoryFile
 from sortcore.workspace import Workspace
 from sortjobs.arrays import batch_of, binary_array, from_numpy, to_numpy
+from sortjobs.hashing.bloom import BloomFilter
 from sortjobs.joins.keys import keys_of
 from sortjobs.joins.spec import Join, Side
 from sortjobs.model.task import TASK_MEMORY_SHARE
@@ -54,7 +56,7 @@ class Buckets(Source[pa.RecordBatch]):
     def __init__(self, join: Join, n_buckets: int) -> None:
         self.name = "the joined tables"
         self._n_buckets = n_buckets
-        self._inputs = [(0, join.held, join.held.source), (1, join.streamed, join.streamed.source)]
+        self._inputs = [(1, join.streamed, join.streamed.source), (0, join.held, join.held.source)]
         sizes = [source.size for _, _, source in self._inputs if source.size]
         n_bytes = sum(size.n_bytes for size in sizes)
         self.size = Size(1 + n_bytes // _PIECE_BYTES, n_bytes, False) if len(sizes) == 2 else None
@@ -78,15 +80,27 @@ class Buckets(Source[pa.RecordBatch]):
         self, cost: int, step: Callable[[pa.RecordBatch], Result], workspace: Workspace
     ) -> Iterator[Result]:
         pool = BufferPool()
+        passed = self._second_filter()
 
         def cut(tag: int, side: Side, batch: pa.RecordBatch) -> Result:
             with workspace.timeline.task("map", len(batch), batch.nbytes) as task:
-                pieces = self._cut(tag, side, side.admit(batch, workspace.timeline), pool)
+                admitted = side.admit(batch, workspace.timeline)
+                if passed and tag:
+                    passed.add(side.keys(admitted))
+                pieces = self._cut(tag, side, admitted, pool)
                 task.counters = {SHUFFLED: pieces.nbytes}
             return step(pieces)
 
         for tag, side, source in self._inputs:
-            yield from source.stream(cost, partial(cut, tag, side), workspace)
+            filtered = replace(side, partners=passed) if passed and not tag else side
+            yield from source.stream(cost, partial(cut, tag, filtered), workspace)
+
+    def _second_filter(self) -> BloomFilter | None:
+        """Where one task reads both tables, the keys that pass the filter can filter the second."""
+        first, *rest = (side for _, side, _ in self._inputs)
+        if first.partners and rest and not rest[0].keeps_unmatched:
+            return BloomFilter(first.partners.capacity, first.partners.rate)
+        return None
 
     def _cut(self, tag: int, side: Side, batch: pa.RecordBatch, pool: BufferPool) -> pa.RecordBatch:
         if not len(batch):

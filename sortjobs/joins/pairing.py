@@ -24,13 +24,11 @@ _WIDE = 16  # Rows up to this many times the mean are taken to be of the mean si
 class Held:
     """Rows of the held side, with the keys that have found a partner so far."""
 
-    def __init__(
-        self, join: Join, batches: Sequence[pa.RecordBatch], index: type[KeyIndex], piece_bytes: int
-    ) -> None:
+    def __init__(self, join: Join, batches: Sequence[pa.RecordBatch], piece_bytes: int) -> None:
         side = join.held
         batches = batches or [ArrowRows(side.schema).empty()]
         keys = list(map(side.keys, batches))
-        self._index = index(keys, np.concatenate(list(map(side.has_key, keys))))
+        self._index = KeyIndex(keys, np.concatenate(list(map(side.has_key, keys))))
         self._join = join
         self._piece_bytes = piece_bytes
         self._n_rows = sum(map(len, batches))

@@ -24,7 +24,7 @@ from sortcore.storage.files import File
 from sortcore.workspace import Workspace
 from sortjobs.arrays import to_numpy
 from sortjobs.joins.buckets import PIECES, Buckets, tags_of, unpack
-from sortjobs.joins.matching import ABSENT, KeyIndex
+from sortjobs.joins.matching import ABSENT
 from sortjobs.joins.pairing import Held, Piece, alone
 from sortjobs.joins.replicated import block_bytes, gathered
 from sortjobs.joins.spec import Join
@@ -138,7 +138,7 @@ def _match_in_turns(
 
 
 def _hold(join: Join, pieces: list[pa.RecordBatch], cost: int) -> Held:
-    return Held(join, [rows for each in pieces for rows in unpack(join.held, each)], KeyIndex, cost)
+    return Held(join, [rows for each in pieces for rows in unpack(join.held, each)], cost)
 
 
 def _spill(batches: Iterable[pa.RecordBatch], workspace: Workspace) -> Source[pa.RecordBatch]:

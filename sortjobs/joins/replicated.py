@@ -16,7 +16,6 @@ from sortcore.shuffle.sink import Sink
 from sortcore.sizes import format_size
 from sortcore.timeline import Timeline
 from sortcore.workspace import Workspace
-from sortjobs.joins.matching import HashIndex
 from sortjobs.joins.pairing import Flags, Held, Piece
 from sortjobs.joins.spec import OUTPUT, Join
 from sortjobs.model.reducing import Written
@@ -96,7 +95,7 @@ def _write(
     workspace: Workspace,
 ) -> tuple[list[Written], Flags]:
     cost, timeline = block_bytes(workspace), workspace.timeline
-    held = Held(join, _load(join, parts[0][0] == 0, workspace), HashIndex, cost)
+    held = Held(join, _load(join, parts[0][0] == 0, workspace), cost)
     held.is_matched |= np.asarray(is_matched)
 
     def match(batch: pa.RecordBatch) -> Iterator[Piece]:
