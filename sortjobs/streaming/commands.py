@@ -113,7 +113,7 @@ class Command:
                     yield to_pairs(lines, self.output_separator, self.n_key_fields)
             task.counters.update(reports.counters)
             if running.returncode and not self.setting.allows_failure:
-                hint = _hint(program) or _shell_hint(self.words)
+                hint = _hint(program) or self._hint_from_words(folder)
                 raise process.failure(self.text, running.returncode, reports, task, hint)
 
     def reduce(self, batches: Iterator[pa.RecordBatch], task: Task) -> Iterator[pa.RecordBatch]:
@@ -133,6 +133,15 @@ class Command:
             raise self._cannot_start(f"{name} was not found", task, hint)
         return os.path.abspath(found or nearby)
 
+    def _hint_from_words(self, folder: str) -> str:
+        if {"|", ">", "<", "&&"} & set(self.words):
+            return ' No shell reads the command: for a pipeline, write sh -c "...".'
+        for word in self.words[1:]:
+            is_callers = os.path.isfile(os.path.join(self.setting.folder, word))
+            if is_callers and not os.path.exists(os.path.join(folder, word)):
+                return f" {word} is not in the task's folder: add it to -files."
+        return ""
+
     def _cannot_start(self, cause: str | None, task: Task, hint: str) -> TaskError:
         return TaskError(f"The {task.phase} command `{self.text}` on {task}: {cause}.{hint}")
 
@@ -146,9 +155,6 @@ def _hint(program: str) -> str:
         return " Its #! line ends in CR LF: save the script with Unix line ends."
     if line.startswith(b"#!") and not os.path.exists(name := (line[2:].split() or [b""])[0]):
         return f" Its #! line names {os.fsdecode(name)}, which does not exist."
+    if program.endswith(".py") and not line.startswith(b"#!"):
+        return " It has no #! line, so sh ran it: start it with #!/usr/bin/env python3."
     return ""
-
-
-def _shell_hint(words: list[str]) -> str:
-    has_operator = {"|", ">", "<", "&&"} & set(words)
-    return ' No shell reads the command: for a pipeline, write sh -c "...".' if has_operator else ""

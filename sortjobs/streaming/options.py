@@ -68,16 +68,20 @@ def _values_by_option(words: Sequence[str]) -> dict[str, list[str]]:
     for word in remaining:
         if not word.startswith("-"):
             if name not in ("input", "file"):
-                raise UsageError(f"{word} belongs to no option. Put a command in quotes.")
+                raise UsageError(
+                    f"{word} belongs to no option. Put a command in quotes, and commas in -files."
+                )
             given[name].append(word)
             continue
         name = word.lstrip("-")
         if name.startswith("D") or name in _GENERIC:
-            raise UsageError(f"{word} is a generic option, and those must come first.")
-        if name not in (*_SINGLE, *_LISTS, *_DEFAULTS):
             raise UsageError(
-                f"{word} is not {'supported' if _REFUSED.fullmatch(name) else 'an option'}."
+                f"{word} is a generic option, and those must come first. Move it there."
             )
+        if _REFUSED.fullmatch(name):
+            raise UsageError(f"{word} is not supported. Leave it out.")
+        if name not in (*_SINGLE, *_LISTS, *_DEFAULTS):
+            raise UsageError(f"{word} is not an option. See --help.")
         if (value := next(remaining, None)) is None:
             raise UsageError(f"{word} needs a value.")
         given.setdefault(name, []).append(value)

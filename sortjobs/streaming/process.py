@@ -127,9 +127,11 @@ def communicate(
 def failure(command: str, status: int, reports: Reports, task: Task, hint: str) -> TaskError:
     ending = f"was ended by signal {-status}" if status < 0 else f"failed with code {status}"
     said = reports.tail.decode(errors="replace").rstrip()
+    detail = f"Its stderr ends:\n{said}" if said else "It wrote nothing to stderr."
+    if status == 1 and not said:
+        detail += " To allow that, as for grep, give -D stream.non.zero.exit.is.failure=false."
     return TaskError(
-        f"The {task.phase} command `{command}` on {task}: subprocess {ending}.{hint}"
-        + (f" Its stderr ends:\n{said}" if said else " It wrote nothing to stderr.")
+        f"The {task.phase} command `{command}` on {task}: subprocess {ending}.{hint} {detail}"
     )
 
 
