@@ -42,6 +42,7 @@ def __dir__() -> list[str]:
 
 
 if not TYPE_CHECKING:
+    __all__ = list(_MODULES)
 
     def __getattr__(name: str) -> object:
         if name not in _MODULES:

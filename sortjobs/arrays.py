@@ -6,6 +6,27 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+NUMBERS = {pa.from_numpy_dtype(dtype): dtype for dtype in map(np.dtype, "bhiqBHIQfd")}
+
+
+def as_array(values: Any) -> pa.Array:
+    """Return what `pa.array` would, for an array or a list that a user's function made."""
+    if isinstance(values, pa.Array):
+        return values
+    if isinstance(values, str | bytes):  # pyarrow would make a row of each character.
+        raise TypeError(
+            f"A column must be an array or a list, not {values[:60]!r}. "
+            "For a function that returns single rows, use `per_row`."
+        )
+    is_plain = type(values) is np.ndarray and values.ndim == 1
+    return from_numpy(values) if is_plain and values.dtype in NUMBERS.values() else pa.array(values)
+
+
+def as_numbers(array: pa.Array) -> NDArray[Any] | None:
+    """Return the values of an array, if they are all numbers."""
+    dtype = NUMBERS.get(array.type)
+    return None if dtype is None or array.null_count else to_numpy(array, dtype.type)
+
 
 def from_numpy(values: NDArray[Any]) -> pa.Array:
     """Return an Arrow array of numbers or booleans."""

@@ -21,6 +21,8 @@ cdef enum:
     MAX_WORDS = 1025  # In a window.
     SHORT = 11  # A word up to this long lies in its slot.
     LONG = 0xFF
+    FIRST_SLOTS = 16384
+    MAX_COUNT = 1073741824  # Far enough below 2^32 for any slot's count.
 
 
 cdef struct Slot:
@@ -123,48 +125,68 @@ cdef inline Slot slot_for(const uint8_t* word, int64_t length, int64_t room) noe
     return slot
 
 
-cdef inline uint64_t hash_of(Slot slot) noexcept nogil:
-    """Only the top 32 bits are of use."""
-    if slot.tail >> 24 == LONG:
-        return slot.head
-    cdef uint64_t bits = (slot.head ^ slot.tail * 0x9E3779B97F4A7C15ULL) * 0xBF58476D1CE4E5B9ULL
-    return (bits ^ bits >> 32) * 0x94D049BB133111EBULL
+cdef inline uint32_t home_of(Slot slot, uint32_t n_slots) noexcept nogil:
+    cdef uint64_t bits = slot.head
+    if slot.tail >> 24 != LONG:
+        bits = (slot.head ^ slot.tail * 0x9E3779B97F4A7C15ULL) * 0xBF58476D1CE4E5B9ULL
+        bits = (bits ^ bits >> 32) * 0x94D049BB133111EBULL
+    return (bits >> 32) * n_slots >> 32
 
 
 @cython.final
 @cython.auto_pickle(False)
 cdef class WordCounts:
-    """Counts words. Take them out before `n_words` or `nbytes` reaches 2^31."""
+    """Counts words in about `max_bytes` of memory, and half as much again while it grows."""
 
     cdef readonly int64_t n_words, n_distinct
     cdef object slot_memory, heap_memory
     cdef Slot* slots
-    cdef int64_t n_slots, heap_used, heap_size
-    cdef int shift
+    cdef int64_t max_bytes, n_slots, max_distinct, heap_used, heap_size
     cdef uint8_t* heap  # Each long word: four bytes of length, then its own.
 
-    def __cinit__(self):
-        self.resize(1 << 14)
-        self.reserve_heap(0)
-
-    @property
-    def nbytes(self):
-        return self.n_slots * sizeof(Slot) + self.heap_used
+    def __cinit__(self, int64_t max_bytes):
+        if max_bytes > 1 << 29:
+            raise ValueError("A table of words must be 512 MiB at most.")
+        self.max_bytes, self.heap_used = max(max_bytes, 2 * FIRST_SLOTS * sizeof(Slot)), 1
+        self.resize(FIRST_SLOTS)
 
     def add(self, data):
-        """Count the words of a block that does not end inside one."""
+        """Count the words of a block that does not end inside one, until the table is full.
+
+        Return the number of bytes that were taken.
+        """
         cdef Scanner scanner
         start_scan(&scanner, data)
-        self.reserve_heap(2 * len(data))
-        while scanner.position <= scanner.size:
-            if 2 * self.n_distinct + WINDOW > self.n_slots:
-                self.resize(2 * self.n_slots)
+        self.reserve_heap(len(data))
+        while scanner.position <= scanner.size and (self.has_room() or self.grow()):
             with nogil:
-                while (
-                    scanner.position <= scanner.size
-                    and 2 * self.n_distinct + WINDOW <= self.n_slots
-                ):
+                while scanner.position <= scanner.size and self.has_room():
                     self.count_window(&scanner)
+        if scanner.n_edges & 1:
+            return scanner.edges[scanner.n_edges - 1]
+        return min(scanner.position, scanner.size)
+
+    cdef inline int64_t n_bytes(self) noexcept nogil:
+        return self.n_slots * sizeof(Slot) + self.heap_used
+
+    cdef inline bint has_room(self) noexcept nogil:
+        return (
+            self.n_distinct + MAX_WORDS <= self.max_distinct
+            and self.n_bytes() <= self.max_bytes
+            and self.n_words < MAX_COUNT
+        )
+
+    cdef bint grow(self) except -1:
+        """Double the table, or give it its last size, which is filled further."""
+        cdef int64_t affordable = self.max_bytes * 9 // 10 * self.n_slots // self.n_bytes()
+        if affordable < 2 * self.n_slots or self.n_words >= MAX_COUNT:
+            return False
+        if affordable >= 4 * self.n_slots:
+            self.resize(2 * self.n_slots)
+        else:
+            self.resize(affordable)
+            self.max_distinct = affordable * 7 // 10
+        return True
 
     cdef void count_window(self, Scanner* scanner) noexcept nogil:
         cdef Slot words[MAX_WORDS]
@@ -175,12 +197,13 @@ cdef class WordCounts:
         cdef const int32_t* edges = scanner.edges
         cdef const uint8_t* text = scanner.text
         cdef int64_t start, size = scanner.size
-        cdef int i, j, n_misses = 0, shift = self.shift, n = scan(scanner)
+        cdef int i, j, n_misses = 0, n = scan(scanner)
+        cdef uint32_t n_slots = self.n_slots
         cdef bint is_hit
         for i in range(n):
             start = edges[2 * i]
             words[i] = slot_for(text + start, edges[2 * i + 1] - start, size - start)
-            homes[i] = hash_of(words[i]) >> shift
+            homes[i] = home_of(words[i], n_slots)
             prefetch(slots + homes[i], 0)
         # Most words are in their first slot, and need no branch. A long word never matches here,
         # since no place in the heap is 0.
@@ -208,7 +231,7 @@ cdef class WordCounts:
                     stored = self.heap + <uint32_t>slot.head
                     if load32(stored) == length and not memcmp(stored + 4, text, length):
                         break
-            place = (place + 1) & (self.n_slots - 1)
+            place = place + 1 if place + 1 < self.n_slots else 0
             slot = self.slots + place
         if slot.count:
             slot.count += 1
@@ -225,48 +248,61 @@ cdef class WordCounts:
         memory = allocate(n_slots * sizeof(Slot))  # Fresh pages are zero.
         cdef Slot* slots = <Slot*>writable(memory, 1, n_slots * sizeof(Slot))
         cdef int64_t i, place
-        self.shift = 65 - (<object>n_slots).bit_length()
         with nogil:
             for i in range(self.n_slots):
                 if self.slots[i].count:
-                    place = hash_of(self.slots[i]) >> self.shift
+                    place = home_of(self.slots[i], n_slots)
                     while slots[place].count:
-                        place = (place + 1) & (n_slots - 1)
+                        place = place + 1 if place + 1 < n_slots else 0
                     slots[place] = self.slots[i]
         self.slot_memory, self.slots, self.n_slots = memory, slots, n_slots
+        self.max_distinct = n_slots // 2
         return 0
 
-    cdef int reserve_heap(self, int64_t n_bytes) except -1:
-        if self.heap_used + n_bytes < self.heap_size:
+    cdef int reserve_heap(self, int64_t n_text_bytes) except -1:
+        """Words enter it only while it is under `max_bytes`. Pages cost nothing until used."""
+        cdef int64_t needed = self.max_bytes + n_text_bytes + 4 * MAX_WORDS
+        if needed <= self.heap_size:
             return 0
-        self.heap_size = 2 * (self.heap_used + n_bytes) + 1
+        self.heap_size = needed + n_text_bytes
         memory = allocate(self.heap_size)
         cdef uint8_t* heap = <uint8_t*>writable(memory, 1, self.heap_size)
         if self.heap:
             memcpy(heap, self.heap, self.heap_used)
-        self.heap_memory, self.heap, self.heap_used = memory, heap, max(1, self.heap_used)
+        self.heap_memory, self.heap = memory, heap
         return 0
 
-    def items(self):
-        """Return the distinct words as int32 offsets and joined bytes, and their int64 counts."""
-        cdef int64_t i, length, n = 0, room = SHORT * self.n_distinct + self.heap_used + 16
-        offsets = np.zeros(self.n_distinct + 1, np.int32)
-        joined, totals = np.empty(room, np.uint8), np.empty(self.n_distinct, np.int64)
-        cdef int32_t* starts = <int32_t*>writable(offsets, 4, self.n_distinct + 1)
-        cdef uint8_t* target = <uint8_t*>writable(joined, 1, room)
-        cdef int64_t* counts = <int64_t*>writable(totals, 8, self.n_distinct)
-        cdef const Slot* slot
+    def drain(self, int64_t step):
+        """Empty the table, `step` slots at a time. Yield int32 offsets, joined words and counts."""
+        for start in range(0, self.n_slots, step):
+            yield self.take_out(self.slots + <int64_t>start, min(step, self.n_slots - start))
+        self.n_words, self.n_distinct, self.heap_used = 0, 0, 1
+
+    cdef take_out(self, Slot* slots, int64_t n_slots):
+        cdef int64_t i, length, n = 0, room = sizeof(Slot)
         with nogil:
-            for i in range(self.n_slots):
-                slot = self.slots + i
-                if not slot.count:
-                    continue
-                length = slot.tail >> 24
+            for i in range(n_slots):
+                length = slots[i].tail >> 24
+                room += load32(self.heap + <uint32_t>slots[i].head) if length == LONG else length
+                n += slots[i].count != 0
+        offsets = np.zeros(n + 1, np.int32)
+        joined, totals = np.empty(room, np.uint8), np.empty(n + 1, np.int64)
+        cdef int32_t* starts = <int32_t*>writable(offsets, 4, n + 1)
+        cdef uint8_t* target = <uint8_t*>writable(joined, 1, room)
+        cdef int64_t* counts = <int64_t*>writable(totals, 8, n + 1)
+        cdef int32_t filled = 0
+        with nogil:
+            n = 0
+            for i in range(n_slots):  # A free slot is copied too, and then overwritten.
+                length = slots[i].tail >> 24
                 if length == LONG:
-                    length = load32(self.heap + <uint32_t>slot.head)
-                    memcpy(target + starts[n], self.heap + <uint32_t>slot.head + 4, length)
+                    length = load32(self.heap + <uint32_t>slots[i].head)
+                    memcpy(target + filled, self.heap + <uint32_t>slots[i].head + 4, length)
                 else:
-                    memcpy(target + starts[n], slot, sizeof(Slot))
-                starts[n + 1], counts[n] = starts[n] + length, slot.count
-                n += 1
-        return offsets, joined[: starts[n]], totals
+                    memcpy(target + filled, slots + i, sizeof(Slot))
+                starts[n], counts[n] = filled, slots[i].count
+                filled += length
+                n += slots[i].count != 0
+            starts[n] = filled
+            memset(slots, 0, n_slots * sizeof(Slot))
+        return offsets, joined[:filled], totals[:n]

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from sortcore.buffers import Bytes
-from sortjobs.arrays import batch_of, binary_array, from_numpy, to_numpy
+from sortjobs.arrays import batch_of, binary_array, from_numpy
 from sortjobs.examples._words import WordCounts, split_words
 from sortjobs.model.functions import Step
 from sortjobs.model.groups import Groups
@@ -19,26 +19,24 @@ from sortjobs.text.pairs import hash_of_key
 WORD_ENDS = b" \t\n\r\f"
 COUNTS = pa.schema([("word", pa.binary()), ("count", pa.int64())])
 
-_MAX_WORDS_AT_ONCE = 1 << 30
 _MAX_TABLE_BYTES = 1 << 29
 _SURROGATE = re.compile(rb"\xed[\xa0-\xbf][\x80-\xbf]?")  # One mark in Java, three in Python.
 
 
 def count_words(blocks: Iterator[Bytes], task: Task) -> Iterator[pa.RecordBatch]:
     """The map and the combiner in one: words are counted for as long as memory lasts."""
-    limit = min(task.memory // 4, _MAX_TABLE_BYTES)
-    block = next(blocks, None)
-    while block is not None:
-        counts = WordCounts()
-        while block is not None:
-            counts.add(block)
-            block = next(blocks, None)
-            if counts.nbytes > limit or counts.n_words > _MAX_WORDS_AT_ONCE:
-                break
-        task.count("Map output records", counts.n_words - counts.n_distinct, FRAMEWORK)
-        task.count("Combine input records", counts.n_words, FRAMEWORK)
-        task.count("Combine output records", counts.n_distinct, FRAMEWORK)
-        offsets, text, totals = counts.items()
+    counts = WordCounts(min(task.memory * 3 // 5, _MAX_TABLE_BYTES))
+    for block in blocks:
+        while len(block := block[counts.add(block) :]):
+            yield from drained(counts, task)
+    yield from drained(counts, task)
+
+
+def drained(counts: WordCounts, task: Task) -> Iterator[pa.RecordBatch]:
+    task.count("Map output records", counts.n_words - counts.n_distinct, FRAMEWORK)
+    task.count("Combine input records", counts.n_words, FRAMEWORK)
+    task.count("Combine output records", counts.n_distinct, FRAMEWORK)
+    for offsets, text, totals in counts.drain(task.block_bytes // 16):
         yield batch_of(word=as_unicode(binary_array(offsets, text)), count=from_numpy(totals))
 
 
@@ -48,9 +46,8 @@ def list_words(block: Bytes) -> pa.RecordBatch:
     return batch_of(word=words, count=from_numpy(np.ones(len(words), np.int64)))
 
 
-def add_counts(groups: Groups) -> pa.RecordBatch:
-    totals = np.add.reduceat(to_numpy(groups.rows["count"], np.int64), groups.bounds[:-1])
-    return groups.keys.append_column("count", from_numpy(totals))
+def add_counts(groups: Groups) -> pa.Table:
+    return groups.aggregate(count=("count", "sum"))
 
 
 def as_unicode(words: pa.Array) -> pa.Array:

@@ -14,6 +14,7 @@ from sortcore.buffers import allocate
 from sortcore.errors import SortError
 from sortcore.kernels.equality import Hashes, hash_keys
 from sortcore.keys.arrow import Column, arrow_keys, kind_of
+from sortjobs.arrays import as_array
 from sortjobs.hashing import _bloom
 
 MIN_RATE = 1e-6  # Below this, bits that share a cache line need far more space than free ones.
@@ -95,9 +96,7 @@ class BloomFilter:
 def _hash(keys: Any) -> tuple[Hashes, tuple[str, ...] | None]:
     """Return the hashes of the keys, and their types if these are known."""
     columns = keys.columns if isinstance(keys, pa.Table | pa.RecordBatch) else [keys]
-    arrays = [
-        each if isinstance(each, pa.Array | pa.ChunkedArray) else pa.array(each) for each in columns
-    ]
+    arrays = [each if isinstance(each, pa.ChunkedArray) else as_array(each) for each in columns]
     table = pa.Table.from_arrays(arrays, list(map(str, range(len(arrays)))))
     if not table.num_rows:
         return np.empty(0, np.uint64), None

@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent import futures
 from contextlib import closing, contextmanager
 from functools import partial
@@ -13,17 +13,18 @@ from sortjobs.model.task import Stopped
 
 Item = TypeVar("Item")
 Sized = Generator[tuple[Item, int], None, None]  # Each item with its bytes.
+Producer = Callable[[threading.Event], Sized[Item]]  # It is given the event that asks it to stop.
 _POLL_SECONDS = 0.1
 
 
 class Channel(Generic[Item]):
-    """A queue between two threads, which holds `capacity` bytes and one more item."""
+    """A queue between threads, which holds `capacity` bytes and one more item."""
 
-    def __init__(self, capacity: int, stopping: threading.Event) -> None:
+    def __init__(self, capacity: int, stopping: threading.Event, n_writers: int = 1) -> None:
         self._room = capacity
         self._stopping = stopping
         self._items: deque[tuple[Item, int]] = deque()
-        self._is_closed = False
+        self._n_writers = n_writers
         self._changed = threading.Condition()
 
     def put(self, item: Item, n_bytes: int) -> None:
@@ -33,12 +34,23 @@ class Channel(Generic[Item]):
             if not self._is_closed:
                 self._items.append((item, n_bytes))
                 self._room -= n_bytes
-                self._changed.notify()
+                self._changed.notify_all()
+
+    def fill(self, items: Sized[Item]) -> None:
+        with closing(items):
+            for item, n_bytes in items:
+                self.put(item, n_bytes)
+        self.close()  # A task that fails leaves it open, so its reader cannot go on.
+
+    @property
+    def _is_closed(self) -> bool:
+        return self._n_writers <= 0
 
     def close(self) -> None:
+        """Call it once for each writer."""
         with self._changed:
-            self._is_closed = True
-            self._changed.notify()
+            self._n_writers -= 1
+            self._changed.notify_all()
 
     def __iter__(self) -> Iterator[Item]:
         while True:
@@ -48,7 +60,7 @@ class Channel(Generic[Item]):
                     return
                 item, n_bytes = self._items.popleft()
                 self._room += n_bytes
-                self._changed.notify()
+                self._changed.notify_all()
             yield item
 
     def _wait(self, is_ready: Callable[[], bool]) -> None:
@@ -104,25 +116,26 @@ def open_crew(threads: int) -> Iterator[Crew]:
 
 
 def in_order(
-    tasks: Iterable[Callable[[threading.Event], Sized[Item]]], threads: int, capacity: int
+    tasks: Sequence[Producer[Item]], threads: int, capacity: int
 ) -> Generator[Item, None, None]:
-    """Yield the items of one task after another, while later tasks fill `capacity` bytes each.
-
-    A task is given the event that asks it to stop.
-    """
-
-    def fill(items: Sized[Item], channel: Channel[Item]) -> None:
-        with closing(items):
-            for item, n_bytes in items:
-                channel.put(item, n_bytes)
-        channel.close()  # A task that fails leaves it open, so its reader cannot go on.
-
+    """Yield the items of one task after another, while later tasks fill `capacity` bytes each."""
     with open_crew(threads) as crew:
         waiting: deque[Channel[Item]] = deque()
         for task in tasks:
             waiting.append(Channel(capacity, crew.stopping))
-            crew.start(partial(fill, task(crew.stopping), waiting[-1]))
+            crew.start(partial(waiting[-1].fill, task(crew.stopping)))
             if len(waiting) >= 2 * threads:
                 yield from waiting.popleft()
         while waiting:
             yield from waiting.popleft()
+
+
+def as_ready(
+    tasks: Sequence[Producer[Item]], threads: int, capacity: int
+) -> Generator[Item, None, None]:
+    """Yield the items of all tasks as they come, so that no task waits for an earlier one."""
+    with open_crew(threads) as crew:
+        channel: Channel[Item] = Channel(capacity, crew.stopping, n_writers=len(tasks))
+        for task in tasks:
+            crew.start(partial(channel.fill, task(crew.stopping)))
+        yield from channel

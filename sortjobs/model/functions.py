@@ -18,6 +18,8 @@ import numpy as np
 import pyarrow as pa
 
 from sortcore.errors import SortError
+from sortcore.formats.arrow.rows import ArrowRows
+from sortjobs.arrays import as_array, as_numbers
 from sortjobs.model.groups import Groups, marked, whole_groups
 from sortjobs.model.task import Stopped, Task, TaskError
 
@@ -27,6 +29,10 @@ Row = dict[str, Any]
 _ROWS_AT_ONCE = 4096  # As Python objects.
 _SHOWN_ROWS = 3
 _SHOWN_CHARACTERS = 500
+_PLAIN_FORM = (
+    "A plain map is given an Arrow record batch. To take one row, wrap it in `per_row`.",
+    "A plain reducer is given `Groups`. To take a key and its rows, wrap it in `per_row`.",
+)
 
 
 @dataclass(frozen=True)
@@ -72,6 +78,8 @@ def on_arrays(*, returns: str | Sequence[str]) -> Callable[[Function], Step]:
 def _array(given: pa.RecordBatch | Groups, name: str) -> Any:
     if isinstance(given, Groups):
         return given.bounds if name == "bounds" else _array(given.rows, name)
+    if (numbers := as_numbers(given[name])) is not None:
+        return numbers
     if given[name].null_count and not pa.types.is_floating(given[name].type):
         raise ValueError(f"The column {name!r} has nulls, which a NumPy array cannot hold.")
     return given[name].to_numpy(zero_copy_only=False)
@@ -83,16 +91,26 @@ def _as_batches(result: Any) -> Iterator[pa.RecordBatch]:
     elif isinstance(result, Iterator | list):
         for each in result:
             yield from _as_batches(each)
-    elif isinstance(result, np.ndarray) and result.dtype.names:
-        yield pa.record_batch({name: result[name] for name in result.dtype.names})
     elif result is not None:
-        table = pa.table(result)
-        yield from table.to_batches() or [pa.RecordBatch.from_pylist([], table.schema)]
+        table = _as_table(result)
+        yield from table.to_batches() or [ArrowRows(table.schema).empty()]
+
+
+def _as_table(result: Any) -> pa.Table:
+    if isinstance(result, np.ndarray) and result.dtype.names:
+        result = {name: result[name] for name in result.dtype.names}
+    if isinstance(result, dict):
+        return pa.Table.from_pydict({name: _as_column(each) for name, each in result.items()})
+    return result if isinstance(result, pa.Table) else pa.table(result)
+
+
+def _as_column(values: Any) -> pa.Array | pa.ChunkedArray:
+    return values if isinstance(values, pa.ChunkedArray) else as_array(values)
 
 
 def _run_batches(function: Function, batches: Iterator[Any], task: Task) -> Iterator[Any]:
     for given in batches if task.phase == "map" else whole_groups(batches, task):
-        with blaming(task, partial(_culprit, function, given)):
+        with blaming(task, partial(_culprit, function, given), _PLAIN_FORM[task.phase != "map"]):
             yield from _as_batches(function(given))
 
 
@@ -147,7 +165,7 @@ def _as_rows(result: Any) -> Iterator[Row]:
 
 
 @contextmanager
-def blaming(task: Task, place: Callable[[Exception], str]) -> Iterator[None]:
+def blaming(task: Task, place: Callable[[Exception], str], form: str = "") -> Iterator[None]:
     """Report a user's exception with its own traceback, which a remote task would lose."""
     try:
         yield
@@ -157,10 +175,10 @@ def blaming(task: Task, place: Callable[[Exception], str]) -> Iterator[None]:
         report = traceback.TracebackException.from_exception(error)
         folder = str(Path(__file__).parent)
         report.stack[:] = [frame for frame in report.stack if not frame.filename.startswith(folder)]
-        raise TaskError(
-            f"The {task.phase} function failed on {task}{place(error)}:\n"
-            + "".join(report.format()).rstrip()
-        ) from error
+        lines = [f"The {task.phase} function failed on {task}{place(error)}:\n", *report.format()]
+        # These two are what a function that was written for another form meets.
+        lines += [form] if isinstance(error, TypeError | AttributeError) else []
+        raise TaskError("".join(lines).rstrip()) from error
 
 
 def _culprit(function: Function, given: pa.RecordBatch | Groups, error: Exception) -> str:

@@ -13,7 +13,10 @@ from sortcore.kernels.equality import run_bounds
 from sortcore.keys.arrow import Column, arrow_keys
 from sortcore.rows import Indices
 from sortcore.sizes import format_size
+from sortjobs.arrays import as_numbers, from_numpy
 from sortjobs.model.task import FRAMEWORK, Task
+
+_EXTREMES = {"min": np.fmin, "max": np.fmax}  # They pass over NaN, as pyarrow does.
 
 
 @dataclass(frozen=True)
@@ -57,12 +60,34 @@ class Groups:
 
         The functions are those of pyarrow's `group_by`: sum, count, min, max, mean and more.
         """
-        columns = {name: self.rows[column] for name, (column, _) in results.items()}
-        numbers = np.repeat(np.arange(len(self)), self.sizes)
-        grouped = pa.table({"": numbers, **columns}).group_by("", use_threads=False)
-        table = grouped.aggregate([(name, how) for name, (_, how) in results.items()]).sort_by("")
-        keys = dict(zip(self.group_by, self.keys.columns, strict=True))
-        return pa.table(keys | {name: table[f"{name}_{how}"] for name, (_, how) in results.items()})
+        if not all(isinstance(each, tuple | list) and len(each) == 2 for each in results.values()):
+            raise TypeError('Give a column and a function for each, as in total=("amount", "sum").')
+        columns = dict(zip(self.group_by, self.keys.columns, strict=True))
+        for name, (column, how) in results.items():
+            columns[name] = self.reduce(self.rows[column], how)
+        return pa.Table.from_pydict(columns)
+
+    def reduce(self, values: pa.Array, how: str) -> pa.Array:
+        """Return one aggregate for each group, of an array that has a value for each row."""
+        numbers, starts = as_numbers(values), self.bounds[:-1]
+        # The rows are grouped already, so the usual cases need no hash table.
+        if how == "count" and not values.null_count:
+            return from_numpy(self.sizes)
+        if numbers is not None and how == "sum":
+            return from_numpy(np.add.reduceat(numbers, starts, dtype=f"{numbers.dtype.kind}8"))
+        if numbers is not None and how == "mean":
+            return from_numpy(np.add.reduceat(numbers, starts, dtype=float) / self.sizes)
+        if numbers is not None and how in _EXTREMES:
+            return from_numpy(_EXTREMES[how].reduceat(numbers, starts))
+        table = pa.table({"group": np.repeat(np.arange(len(self)), self.sizes), "value": values})
+        try:
+            reduced = table.group_by("group", use_threads=False).aggregate([("value", how)])
+        except (pa.ArrowKeyError, pa.ArrowNotImplementedError):
+            raise TypeError(
+                f"There is no aggregate {how!r} of {values.type}. Use sum, count, min, max, mean "
+                "or another of pyarrow's, and give numbers in CSV a type: run(..., types={...})."
+            ) from None
+        return reduced.sort_by("group")[f"value_{how}"].combine_chunks()
 
 
 def marked(

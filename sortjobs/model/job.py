@@ -20,7 +20,7 @@ KeyFunction = Callable[[pa.RecordBatch], Any]
 SortKey = str | Column | KeyFunction
 
 
-@dataclass
+@dataclass(repr=False)
 class JobResult(SortResult, os.PathLike[str]):
     """What a job did. `rows` were written. It stands for its output, as the next job's input."""
 
@@ -28,6 +28,9 @@ class JobResult(SortResult, os.PathLike[str]):
 
     def __fspath__(self) -> str:
         return self.output
+
+    def __repr__(self) -> str:
+        return f"JobResult(output={self.output!r}, rows={self.rows}, bytes={self.bytes})"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,7 +74,7 @@ class Job:
         source: Locations,
         destination: Location,
         *,
-        types: Mapping[str, str | pa.DataType] | None = None,
+        types: Mapping[str, str | type | pa.DataType] | None = None,
         output_format: str = "parquet",
         memory: int | str | None = None,
         threads: int | None = None,

@@ -13,7 +13,7 @@ from sortcore.formats.arrow.rows import ArrowRows
 from sortcore.kernels import classify, scan_order
 from sortcore.kernels.equality import hash_keys
 from sortcore.keys.arrow import Column, arrow_keys
-from sortjobs.arrays import from_numpy, to_numpy
+from sortjobs.arrays import as_array, from_numpy, to_numpy
 from sortjobs.model.job import Job, KeyFunction, SortKey
 
 PARTITION = "(partition)"
@@ -78,7 +78,7 @@ class Keying:
     def with_sort_keys(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         keyed = batch
         for name, compute in self._computed.items():
-            values = _as_array(compute(batch))
+            values = as_array(compute(batch))
             kind = self._key_types.setdefault(name, values.type)
             if values.null_count == len(values):
                 values = pa.nulls(len(values), kind)
@@ -151,7 +151,3 @@ def listed(keys: Any) -> list[Any]:
 
 def _names(columns: Sequence[Column]) -> list[str]:
     return [str(column.name_or_index) for column in columns]
-
-
-def _as_array(values: Any) -> pa.Array:
-    return values if isinstance(values, pa.Array) else pa.array(values)

@@ -15,11 +15,11 @@ from sortcore.keys.arrow import arrow_keys
 from sortcore.rows import Rows, Size, Source, Split
 from sortcore.workers import Workers
 from sortcore.workspace import Workspace
-from sortjobs.model.channels import Sized, in_order
+from sortjobs.model.channels import Sized, as_ready, in_order
 from sortjobs.model.functions import Step, blaming
 from sortjobs.model.keying import Keying
 from sortjobs.model.schemas import Shape
-from sortjobs.model.task import FRAMEWORK, TASK_MEMORY_SHARE, MapInput, Task, memory_per_task
+from sortjobs.model.task import FRAMEWORK, JobInput, MapInput, Task, memory_per_task
 
 Result = TypeVar("Result")
 Batches = Iterator[pa.RecordBatch]
@@ -96,20 +96,22 @@ def gathered(batches: Batches, cost: int) -> Iterator[list[pa.RecordBatch]]:
 
 
 class MappedSource(Source[pa.RecordBatch]):
-    """The output of map tasks, in their order. `close` it, so that no task outlives a failure."""
+    """The output of map tasks. `close` it, so that no task outlives a failure."""
 
-    memory_share = TASK_MEMORY_SHARE
     size: Size
 
     def __init__(
         self,
         rows: Rows[pa.RecordBatch],
         run_task: RunTask,
+        given: JobInput,
         inputs: Sequence[MapInput],
         threads: int,
     ) -> None:
         self.name = "the map's output"
         self.rows = rows
+        self.memory_share = given.memory_share
+        self._collect = in_order if given.keeps_order else as_ready
         self._run_task = run_task
         self._n_tasks = len(inputs)
         self._threads = threads
@@ -146,7 +148,7 @@ class MappedSource(Source[pa.RecordBatch]):
     def stream(
         self, cost: int, step: Callable[[pa.RecordBatch], Result], workspace: Workspace
     ) -> Iterator[Result]:
-        memory = memory_per_task(workspace, len(self._inputs))
+        memory = memory_per_task(workspace, len(self._inputs), self.memory_share)
 
         def run(given: MapInput, stopping: threading.Event) -> Sized[Result]:
             task = Task("map", given.number, self._n_tasks, memory, given, stopping=stopping)
@@ -160,6 +162,6 @@ class MappedSource(Source[pa.RecordBatch]):
                     task.count("Map output bytes", batch.nbytes, FRAMEWORK)
                 record.counters = dict(task.counters)
 
-        tasks = (partial(run, given) for given in self._inputs)
-        self._streams.append(in_order(tasks, workspace.workers.threads, memory // 4))
+        tasks = [partial(run, given) for given in self._inputs]
+        self._streams.append(self._collect(tasks, workspace.workers.threads, memory // 4))
         return self._streams[-1]

@@ -13,7 +13,7 @@ import pyarrow as pa
 from sortcore.errors import SortError
 from sortcore.kernels import sorted_order
 from sortcore.kernels.arrow import take_rows
-from sortcore.rows import Format, Indices
+from sortcore.rows import Indices, Writing
 from sortcore.sampling import sample_positions
 from sortcore.shuffle import driver
 from sortcore.shuffle.engine import Engine
@@ -41,7 +41,7 @@ _SAMPLE_MEMORY = 16 << 20  # Fixed, so that the splitters do not depend on the m
 
 
 class JobOutput(Protocol):
-    def format(self, shape: Shape | None) -> Format[pa.RecordBatch]:
+    def format(self, shape: Shape | None) -> Writing[pa.RecordBatch]:
         """Return the writer of the parts. Without a shape, the types are not known yet."""
 
     def names(self, n_parts: int, is_map_only: bool) -> list[str]: ...
@@ -85,7 +85,7 @@ def run_job(
     sink = ReducingSink(
         output, wanted.format(shape), names, PartitionColumn(len(names)), reducer=reducer
     )
-    source = MappedSource(keying.shuffled_rows(trial), mapper, inputs, work.workers.threads)
+    source = MappedSource(keying.shuffled_rows(trial), mapper, given, inputs, work.workers.threads)
     with closing(source):
         return job_result(driver.shuffle(source, sink, engine, work), output, REDUCE_OUTPUT_RECORDS)
 

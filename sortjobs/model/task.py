@@ -42,6 +42,9 @@ class MapInput(ABC):
 class JobInput(ABC):
     """A job's whole input."""
 
+    memory_share = TASK_MEMORY_SHARE  # For its map tasks.
+    keeps_order = True  # Whether rows with equal keys must reach a reducer in their order.
+
     @abstractmethod
     def tasks(self, n_slots: int) -> Sequence[MapInput]:
         """Divide the input, in its order. `n_slots` tasks can run at once."""
@@ -89,6 +92,6 @@ def require_file(given: Input) -> File:
     return given
 
 
-def memory_per_task(workspace: Workspace, n_tasks: int) -> int:
+def memory_per_task(workspace: Workspace, n_tasks: int, share: float = TASK_MEMORY_SHARE) -> int:
     n_running = max(1, min(n_tasks, workspace.workers.threads))
-    return int(workspace.memory * TASK_MEMORY_SHARE) // n_running
+    return int(workspace.memory * share) // n_running

@@ -54,29 +54,24 @@ def _numbers(texts: pa.Array, data_type: pa.DataType) -> pa.Array:
     return pc.ascii_ltrim(pc.ascii_trim_whitespace(texts.cast(pa.string())), "+").cast(data_type)
 
 
-def _each(groups: Groups, values: pa.Array, how: str) -> pa.Array:
-    with_values = Groups(groups.rows.set_column(1, "value", values), groups.bounds, groups.group_by)
-    return with_values.aggregate(result=("value", how))["result"].combine_chunks()
-
-
 def _integers(how: str, groups: Groups, is_final: bool) -> Columns:
     # Added as decimals, so that a sum beyond 64 bits is an error and does not wrap.
     values = _numbers(groups.rows["value"], pa.int64()).cast(pa.decimal128(38))
-    return groups.keys["key"], _each(groups, values, how).cast(pa.int64())
+    return groups.keys["key"], groups.reduce(values, how).cast(pa.int64())
 
 
 def _double_sum(groups: Groups, is_final: bool) -> Columns:
-    sums = _each(groups, _numbers(groups.rows["value"], pa.float64()), "sum")
+    sums = groups.reduce(_numbers(groups.rows["value"], pa.float64()), "sum")
     return groups.keys["key"], pa.array(map(java_double, sums.to_pylist())) if is_final else sums
 
 
 def _strings(how: str, groups: Groups, is_final: bool) -> Columns:
-    return groups.keys["key"], _each(groups, groups.rows["value"], how)
+    return groups.keys["key"], groups.reduce(groups.rows["value"], how)
 
 
 def _distinct(groups: Groups, is_final: bool) -> Columns:
     if is_final:
-        return groups.keys["key"], _each(groups, groups.rows["value"], "count_distinct")
+        return groups.keys["key"], groups.reduce(groups.rows["value"], "count_distinct")
     rows = pa.table(groups.rows).group_by(["key", "value"], use_threads=False).aggregate([])
     return rows["key"].combine_chunks(), rows["value"].combine_chunks()
 

@@ -1,5 +1,6 @@
 """Opens tables of any format as Arrow batches, with no key."""
 
+from codecs import BOM_UTF8
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,12 +10,14 @@ import pyarrow as pa
 from sortcore.errors import SortError
 from sortcore.formats import FormatOptions, choose_format
 from sortcore.formats.arrow.rows import ArrowRows
+from sortcore.formats.by import matching, parse_by
 from sortcore.formats.names import compression_of
 from sortcore.formats.options import refuse_misplaced
 from sortcore.formats.text.as_arrow import ArrowText, header_for
 from sortcore.formats.text.column_types import decimal_mark
 from sortcore.formats.text.csv import find_header
 from sortcore.formats.text.format import TextReader
+from sortcore.formats.text.header import Header
 from sortcore.formats.text.output import TextOutput
 from sortcore.formats.text.syntax import Syntax
 from sortcore.rows import Format, Source
@@ -65,11 +68,29 @@ def open_table(inputs: Sequence[Input], options: FormatOptions, workspace: Works
         raise SortError(f"{name} is empty, so its columns are not known. Give it a header.")
     if any("\ufffd" in column for column in header.names):
         raise SortError(f"{name}: the header is not UTF-8. State its encoding, such as cp1252.")
+    if header.n_title_lines:
+        _refuse_doubtful_title(header, SEPARATORS[kind], options)
     schema = pa.schema([(column, pa.string()) for column in header.names])
     mark = decimal_mark(options) or ord("," if header.syntax.separator == b";" else ".")
     return Table(
         name, kind, schema, ArrowText(ArrowRows(schema), reader, header).source, header.syntax, mark
     )
+
+
+def _refuse_doubtful_title(header: Header, usual: bytes, options: FormatOptions) -> None:
+    """One column whose values hold `|` or `;` looks just like a title above several columns."""
+    is_stated = options.get("separator") or options.get("title_lines") is not None
+    named = [term.column for term in parse_by(options.get("by")) if not term.column.isdecimal()]
+    if is_stated or (named and all(matching(header.names, column) for column in named)):
+        return
+    separator = header.syntax.separator or usual
+    first_line = header.top.removeprefix(BOM_UTF8).lstrip().splitlines()[0]
+    if separator != usual and separator not in first_line:
+        raise SortError(
+            f"{header.name}: {first_line.decode(errors='replace')[:60]!r} may be the header of one "
+            f"column, or a title above columns that {separator.decode()!r} separates. "
+            f"Give --title-lines (in Python, title_lines) as 0 or {header.n_title_lines}."
+        )
 
 
 def new_table(

@@ -12,10 +12,10 @@ from sortcore.files import open_ends
 from sortcore.formats import FormatOptions
 from sortcore.formats.arrow.rows import ArrowRows
 from sortcore.formats.by import find_column
-from sortcore.rows import Format, Selection, Source
+from sortcore.rows import Selection, Source, Writing
 from sortcore.sampling import sample_positions
 from sortcore.shuffle.engine import Engine, LocalEngine
-from sortcore.storage.files import File, Input
+from sortcore.storage.files import File
 from sortcore.storage.inputs import Location, Locations, find_inputs
 from sortcore.storage.outputs import part_names
 from sortcore.storage.overlap import refuse_overlap
@@ -39,12 +39,16 @@ def run_on_tables(
     source: Locations,
     destination: Location,
     options: FormatOptions,
-    types: Mapping[str, str | pa.DataType],
+    types: Mapping[str, str | type | pa.DataType],
     output_format: str,
     limits: Limits,
     engine: Engine | None,
     progress: Progress | None,
 ) -> JobResult:
+    if hasattr(source, "__arrow_c_stream__"):
+        raise SortError("A job reads files. Save the table, as Parquet for one, and give its path.")
+    if isinstance(engine, str):
+        raise SortError(f"Give the engine that `with sortjobs.open_engine({engine!r})` returns.")
     name, inputs = os.fspath(destination), find_inputs(source)
     refuse_overlap(source, inputs, name)
     files = list(map(require_file, inputs))
@@ -63,13 +67,14 @@ def _named_columns(job: Job, types: Iterable[str]) -> list[str]:
     return [*types, *(name.removesuffix(":desc") for name in names)]
 
 
-def _with_types(table: Table, types: Mapping[str, str | pa.DataType]) -> pa.Schema:
+def _with_types(table: Table, types: Mapping[str, str | type | pa.DataType]) -> pa.Schema:
     schema = table.schema
     for column, wanted in types.items():
         place = find_column(schema.names, column, table.name)
         try:
-            schema = schema.set(place, pa.field(schema[place].name, wanted))
-        except ValueError:
+            data_type = pa.from_numpy_dtype(wanted) if isinstance(wanted, type) else wanted
+            schema = schema.set(place, pa.field(schema[place].name, data_type))
+        except (ValueError, TypeError, NotImplementedError):
             raise SortError(f"{wanted!r} is not a type. Try int64, float64 or date32.") from None
     return schema
 
@@ -108,7 +113,8 @@ class _Shard(MapInput):
         try:
             if self.is_text:
                 trimmed = pc.ascii_trim_whitespace(array)
-                array = pc.if_else(pc.equal(trimmed, ""), None, trimmed)
+                is_filled = pc.binary_length(trimmed).cast(pa.bool_())
+                array = pc.if_else(is_filled, trimmed, pa.nulls(1, trimmed.type)[0])
             return array.cast(field.type)
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
             raise SortError(
@@ -148,7 +154,7 @@ class _TableInput(JobInput):
 
 
 @dataclass
-class _Parts(Format[pa.RecordBatch]):
+class _Parts(Writing[pa.RecordBatch]):
     """Writes what tasks yield. If no trial showed its types, each part's first batch does."""
 
     kind: str
@@ -162,9 +168,6 @@ class _Parts(Format[pa.RecordBatch]):
 
     def names(self, n_parts: int, is_map_only: bool) -> list[str]:
         return part_names(n_parts, suffix=self.suffix)
-
-    def source(self, inputs: Sequence[Input]) -> Source[pa.RecordBatch]:
-        raise NotImplementedError("Jobs read tables through `open_table`.")
 
     def write(
         self, selections: Iterator[Selection[pa.RecordBatch]], writer: Writer, workspace: Workspace

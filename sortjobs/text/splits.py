@@ -17,6 +17,7 @@ HADOOP_BLOCK_BYTES = 32 << 20
 _LAST_SPLIT_SLACK = 0.1  # A remainder of this share of a split, or less, joins the one before.
 _MIN_SHARE_BYTES = 1 << 20
 _MAX_SHARE_BYTES = 4 << 30
+_FEW_SHARES = 8  # Each task repeats the common words, so more are made only of a block or more.
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 
 
@@ -104,7 +105,10 @@ class Splits(JobInput):
 
 
 class Shares(JobInput):
-    """As few tasks as keep every thread busy, for a map that gains from seeing much text."""
+    """As few tasks as keep every thread busy, for a map that sums up all the text it can hold."""
+
+    memory_share = 2 / 3
+    keeps_order = False
 
     def __init__(self, inputs: Sequence[Input], ends: bytes) -> None:
         self._files = list(map(Stretch.all_of, inputs))
@@ -113,6 +117,7 @@ class Shares(JobInput):
     def tasks(self, n_slots: int) -> list[TextTask]:
         n_bytes = sum(whole.stop for whole in self._files)
         n_tasks = n_slots * (1 + n_bytes // (n_slots * _MAX_SHARE_BYTES))
+        n_tasks = min(n_tasks, max(_FEW_SHARES, n_bytes // HADOOP_BLOCK_BYTES))
         share_bytes = max(_MIN_SHARE_BYTES, n_bytes // n_tasks + 1)
         shares: dict[int, list[Stretch]] = {}
         position = 0

@@ -46,17 +46,26 @@ def test_wordcount_matches_hadoop(case, tmp_path):
     assert "TB/min" in result.stderr
 
 
-def test_tokeniser_and_combiner_agree_with_python():
-    text = random_text(60_000)
+@pytest.mark.parametrize("max_bytes", [0, 1_500_000, 1 << 26])
+def test_tokeniser_and_combiner_agree_with_python(max_bytes):
+    text = random_text(60_000) + b" ".join(b"%d" % n for n in range(70_000))
+    counts, found = WordCounts(max_bytes), Counter()
+
+    def drain():
+        for offsets, joined, totals in counts.drain(5000):
+            words = binary_array(offsets, joined).to_pylist()
+            found.update(dict(zip(words, totals.tolist(), strict=True)))
+
     for stop in (0, 1, 11, 12, 63, 64, 2047, 2048, 2049, 4096, len(text)):
         for data in (text[:stop], (b"a " * 3000)[:stop], b"x" * min(stop, 5000)):
-            block, counts = np.frombuffer(data, np.uint8), WordCounts()
-            assert binary_array(*split_words(block)).to_pylist() == words_in(data)
-            counts.add(block)
-            counts.add(block)
-            offsets, joined, totals = counts.items()
-            found = zip(binary_array(offsets, joined).to_pylist(), totals, strict=True)
-            assert sorted(found) == sorted(Counter(words_in(data) * 2).items())
+            whole = np.frombuffer(data, np.uint8)
+            assert binary_array(*split_words(whole)).to_pylist() == words_in(data)
+            found.clear()
+            for block in (whole, whole):
+                while len(block := block[counts.add(block) :]):
+                    drain()
+            drain()
+            assert found == Counter(words_in(data) * 2)
 
 
 def test_invalid_bytes_are_replaced_as_java_does():
