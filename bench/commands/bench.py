@@ -9,6 +9,8 @@ from typer import Exit, Option
 from sortbench.commands.options import Address, EngineName, Memory, Scratch, Threads
 from sortcore.errors import SortError
 from sortcore.sizes import parse_size
+from sortcore.storage.inputs import names_of
+from sortcore.storage.urls import local_name
 
 JsonFile = Annotated[
     str | None,
@@ -104,8 +106,8 @@ def bench(
     settings = Settings(
         counts=sorted({parse_size(each) // RECORD_BYTES for each in sizes}),
         data=data.value,
-        inputs=inputs or [],
-        folder=folder,
+        inputs=names_of(inputs or []),
+        folder=local_name(folder),
         runs=runs,
         daytona=daytona,
         minute=limit,
@@ -115,7 +117,7 @@ def bench(
         jobs=jobs,
         memory=None if memory is None else parse_size(memory),
         threads=threads,
-        scratch=scratch or [],
+        scratch=names_of(scratch or []),
         engine=engine or ("ray" if address else "local"),
         address=address,
         quiet=quiet,

@@ -12,7 +12,7 @@ from sortbench.report.sections import describe
 from sortbench.report.terminal import print_document
 from sortcore.errors import SortError
 from sortcore.storage.outputs import is_standard_output, open_output
-from sortcore.storage.urls import is_url, shown_name
+from sortcore.storage.urls import is_url, local_name, shown_name
 from sortcore.timeline import Timeline
 
 _FORMS: dict[str, Callable[[Report], str]] = {
@@ -28,7 +28,7 @@ def publishing(inputs: Iterable[str], **paths: str | None) -> Iterator[Callable[
 
     The files are claimed first, so that a bad name is found before a long run and not after it.
     """
-    wanted = {form: path for form, path in paths.items() if path is not None}
+    wanted = {form: local_name(path) for form, path in paths.items() if path is not None}
     taken = set(map(os.path.realpath, inputs))
     for form, path in wanted.items():
         if is_url(path) or os.path.isdir(path):
