@@ -1,19 +1,27 @@
-"""What collecting a report's figures costs the sort: `python tests/targets/report.py DIR`.
+"""What collecting a report's figures costs the sort. Usage: report.py FOLDER
 
-The cost is below the noise between two whole sorts, so its two parts are also timed alone.
+The cost is below the noise between two whole sorts, so its two parts are timed alone.
 """
 
 import sys
-import tempfile
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from harness import GRAYSORT, cold, command, race, show
+from harness import GRAYSORT, cold, command, judge, race, show
 
 import gensort
 import sortcore
 from sortbench.commands.stats import save_stats
+from sortcore.sizes import parse_size
 from sortcore.timeline import Timeline
+
+CASES = [  # Size, memory, kind of record, and runs.
+    ("100kB", "4GB", "binary", 5),
+    ("1GB", "4GB", "binary", 3),
+    ("1GB", "256MB", "skewed-ascii", 3),
+    ("10GB", "1GB", "binary", 1),
+]
 
 
 def record_tasks(count):
@@ -23,16 +31,19 @@ def record_tasks(count):
             pass
 
 
-with tempfile.TemporaryDirectory(dir=sys.argv[1]) as folder:
+with TemporaryDirectory(dir=sys.argv[1]) as folder:
     source, output, stats = (Path(folder, name) for name in ("input", "output", "stats"))
-    gensort.generate_file(source, 10**7)
-    for work, memory in ("one pass", "4GB"), ("two passes", "256MB"):
+    for size, memory, mode, runs in CASES:
+        gensort.generate_file(source, parse_size(size) // 100, mode=mode)
         tasks = []
         result = sortcore.sort_file(source, output, memory=memory, progress=tasks.append)
-        sort = [GRAYSORT, "sort", source, "-o", output, "--quiet", "--memory", memory]
-        sorts = {"plain": command(*sort), "with --stats": command(*sort, "--stats", stats)}
+        sort = command(GRAYSORT, "sort", source, "-o", output, "--quiet", "--memory", memory)
+        whole = race({"sort": sort}, runs=runs, before=cold(source, output))
         parts = {
-            "recording alone": partial(record_tasks, len(tasks)),
-            "saving alone": partial(save_stats, result, stats),
+            "recording": partial(record_tasks, len(tasks)),
+            "saving": partial(save_stats, result, stats),
         }
-        show(f"1 GB, {work}", race(sorts, runs=9, before=cold(source, output)) | race(parts))
+        costs = race(parts)
+        work = f"Collecting figures, {size} of {mode} under {memory}"
+        show(work, whole | costs)
+        judge(f"{work}, percent of the sort", 100 * sum(costs.values()) / whole["sort"], at_most=2)
