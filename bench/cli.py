@@ -38,6 +38,7 @@ COMMANDS = {
 _NEXT_STEPS = {
     errno.EACCES: "Check its permissions.",
     errno.EDQUOT: "Free some of your quota, or use another disk.",
+    errno.EEXIST: "Name a path that is free.",
     errno.EFBIG: "Raise the file size limit, or write several parts.",
     errno.EIO: "Check the disk.",
     errno.EISDIR: "Name a file.",

@@ -130,10 +130,8 @@ def _formats(
     """Read a result as its input was read, because the input decided the types of the keys."""
     if original is None or isinstance(original, np.ndarray):
         return lambda given: open_format(given, None, workspace, options)
-    name, shared = (
-        choose_format(original, None, options),
-        open_format(original, None, workspace, options),
-    )
+    name = choose_format(original, None, options)
+    shared = open_format(original, None, workspace, options)
 
     def format_of(given: Sequence[Input]) -> Format[Any]:
         is_converted = {name, choose_format(given, None, options)} == CONVERTIBLE

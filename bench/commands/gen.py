@@ -28,9 +28,9 @@ def gen(
     parts: options.Parts = None,
     start: Annotated[int, Option(metavar="N", help="The number of the first record.")] = 0,
 ) -> None:
-    """Generate the benchmark's records, and print their count and checksum.
+    """Generate the benchmark's records.
 
-    SIZE is rounded down to whole records.
+    It prints their count and checksum. SIZE is rounded down to whole records.
     """
     n_bytes = parse_size(size)
     count = n_bytes // gensort.RECORD_SIZE

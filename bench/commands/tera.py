@@ -87,9 +87,10 @@ def terasort(call: Invocation) -> None:
 
 @hadoop_command("SORTED REPORT", ExitCodes(usage=1))
 def teravalidate(call: Invocation) -> None:
-    """Hadoop's TeraValidate: check the order, and give the checksum.
+    """Hadoop's TeraValidate: check the order of 100-byte records.
 
-    REPORT is a new directory. Unlike Hadoop's, it exits with 1 if the records are out of order.
+    REPORT is a new directory, for the checksum and any disorder. Unlike Hadoop's, it exits with 1
+    if the records are out of order.
     """
     source, output = call.operands(2)
     part_prefix, subfolders = call.config.part_prefix("r"), call.config.subfolders()

@@ -56,8 +56,7 @@ def _indy_rules(report: Report) -> Iterator[tuple[str, str, bool, Finding]]:
 
 def _daytona_rules(report: Report) -> Iterator[tuple[str, str, bool, Finding]]:
     series = report.headline
-    other_layouts = "Only one layout was timed"
-    yield "general", "Other records and keys", False, (None, other_layouts)
+    yield "general", "Other records and keys", False, (None, "Only one layout was timed")
     yield "skew", "Skewed keys in twice the time", False, _skew(report)
     yield "memory", "Input larger than memory", False, _beyond_memory(report)
     yield "input", "Input left intact", False, (True, "Same size and change time")
@@ -68,8 +67,10 @@ def _daytona_rules(report: Report) -> Iterator[tuple[str, str, bool, Finding]]:
 
 
 def _minute(series: Series) -> Finding:
-    is_met = series.seconds <= 60 and len(series.runs) >= _MINUTE_RUNS
-    return is_met, f"Median of {len(series.runs)}: {series.seconds:.2f} s"
+    evidence = f"Median of {len(series.runs)}: {series.seconds:.2f} s"
+    if len(series.runs) < _MINUTE_RUNS:
+        return False, f"{evidence}. Give --runs {_MINUTE_RUNS}"
+    return series.seconds <= 60, evidence
 
 
 def _records(series: Series) -> Finding:
@@ -89,9 +90,9 @@ def _storage(series: Series) -> Finding:
     in_memory = [disk.in_memory for disk in series.disks]
     if any(in_memory):
         return False, f"{evidence}. Memory is not storage: choose a folder on a disk"
-    return (
-        (None, f"{evidence}. What lies below is unknown") if None in in_memory else (True, evidence)
-    )
+    if None in in_memory:
+        return None, f"{evidence}. What lies below is unknown"
+    return True, evidence
 
 
 def _cache(series: Series) -> Finding:

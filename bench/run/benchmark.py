@@ -91,11 +91,14 @@ class _Benchmark:
     def time_own_input(self) -> Series:
         paths = [os.path.abspath(path) for path in self._settings.inputs]
         files = storage.local_files(self._settings.inputs)
-        try:
-            Records(RecordLayout()).source(files)  # It refuses text and partial records.
-        except SortError as error:  # Its advice is about options that only a sort has.
-            cause = str(error).rpartition(". ")[0]
-            raise SortError(f"{cause}. The benchmark needs 100-byte records.") from None
+        for file in files:
+            try:
+                Records(RecordLayout()).source([file])  # It refuses text and partial records.
+            except SortError:  # Its advice is about options that only a sort has.
+                raise SortError(
+                    f"{file.name} does not hold whole 100-byte records. Give another --input, "
+                    "or none to sort generated records."
+                ) from None
         is_inside = any(
             map(Path(self._folder).resolve().is_relative_to, map(os.path.realpath, paths))
         )
@@ -109,8 +112,6 @@ class _Benchmark:
         space.require(self._settings, n_bytes)
         with step("Reading the input's checksum", quiet=self._settings.quiet, has_bars=True):
             summary = self._steps.plain.validate(paths, n_bytes)
-        if summary.records * RECORD_BYTES != n_bytes:
-            raise SortError(f"{paths[0]} is compressed. Decompress it for the benchmark.")
         contents = Contents(summary.records, f"{summary.checksum:x}")
         return self._timer.time_series(Source("own", paths, contents))
 

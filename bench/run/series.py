@@ -129,8 +129,14 @@ class Timer:
         busy_before = self._cluster.busy_seconds()
         timing = time_process(command)
         busy_after = self._cluster.busy_seconds()
-        for file in files:
-            file.check_unchanged()
+        try:
+            for file in files:
+                file.check_unchanged()
+        except SortError:
+            raise SortError(
+                f"{file.name} changed during a run, so there is no report. "
+                "Check that no --peer, and no other program, writes to the input."
+            ) from None
         cpu_seconds: float | None = timing.cpu_seconds
         if self._settings.engine == "ray":  # Its workers are not the driver's children.
             cpu_seconds = max(busy_after - busy_before, 0) if busy_before and busy_after else None
@@ -183,7 +189,7 @@ def _ending(timing: Timing) -> str:
 def _advice(timing: Timing) -> str:
     if timing.status == -signal.SIGKILL:
         return "If memory ran out, give a smaller --memory."
-    return "Mend any cause given above, and run it again."
+    return "Fix any cause given above, and run it again."
 
 
 def _profile(stats: dict[str, Any], timing: Timing) -> Profile:

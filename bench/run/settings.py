@@ -4,6 +4,7 @@ import math
 import os
 from dataclasses import dataclass, field
 from functools import cached_property
+from importlib.util import find_spec
 
 from sortcore.errors import SortError
 from sortcore.storage import urls
@@ -63,6 +64,10 @@ class Settings:
         return [
             (self.engine not in ("local", "ray"), "--engine must be local or ray."),
             (self.address and self.engine != "ray", "--address needs --engine ray."),
+            (
+                self.engine == "ray" and not find_spec("ray"),
+                'Ray is not installed. In the checkout, run: pip install ".[ray]"',
+            ),
             (self.runs < 1, f"--runs must be at least 1, not {self.runs}."),
             (
                 not all(self.counts),

@@ -110,7 +110,8 @@ def test_the_users_directory_is_sorted_and_left_alone(folder):
     report = saved(folder, "--input", ".", "--peer", NUMPY_PEER)
     assert (report["records"], report["duplicate_keys"]) == (1010, 10)
     assert report["series"][0]["peers"][0]["runs"][0]["duplicate_keys"] == 10
-    assert bench(folder, "--input", ".", "--json", "a").returncode == 1
+    for name in "a", (folder / "a").as_uri():
+        assert bench(folder, "--input", ".", "--json", name).returncode == 1
     assert (folder / "a").read_bytes() == records.tobytes()
 
 
@@ -140,6 +141,12 @@ def test_peers_are_validated_and_their_secrets_stay_out(folder):
         "It failed with exit status 1.",
         "It wrote no output.",
     )
+
+
+def test_a_peer_that_changes_the_input_ends_the_benchmark(folder):
+    done = bench(folder, "--size=1kB", "--peer", "cp {input} {output}; echo >> {input}")
+    assert (done.returncode, done.stdout, os.listdir(folder)) == (1, "", [])
+    assert "no --peer" in done.stderr
 
 
 def test_a_wrong_output_gives_no_rate_and_fails(folder, monkeypatch, capsys):
@@ -196,6 +203,7 @@ def test_a_signal_stops_the_contestant_and_leaves_nothing(folder, tmp_path):
         (["--dir=s3://me:SECRET@bucket"], "s3://bucket: "),
         (["--json=absent/r.json"], "absent/r.json"),
         (["--input=absent"], "absent"),
+        (["--input", __file__], "whole 100-byte records"),
         (["--scratch=absent"], "absent"),
         (["--input", sys.executable, "--size=1GB"], "Leave out --size"),
         (["--peer=sort"], "{input}"),
