@@ -1,9 +1,10 @@
 """What the shuffle needs to know about a kind of row, and about where rows come from."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
+from threading import Lock
 from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
@@ -54,7 +55,10 @@ class Size(NamedTuple):
 class Batches(list[Batch]):
     """Batches that many selections share, with room for an index over them that is built once."""
 
-    lookup: Any = None
+    def __init__(self, batches: Iterable[Batch]) -> None:
+        super().__init__(batches)
+        self.lookup: Any = None
+        self.lock = Lock()
 
 
 class Selection(NamedTuple, Generic[Batch]):
@@ -74,8 +78,9 @@ class Selection(NamedTuple, Generic[Batch]):
         """Return `build(self.batches)`, kept for the other selections from the same batches."""
         if not isinstance(self.batches, Batches):
             return build(self.batches)
-        if self.batches.lookup is None:
-            self.batches.lookup = build(self.batches)
+        with self.batches.lock:
+            if self.batches.lookup is None:
+                self.batches.lookup = build(self.batches)
         lookup: Result = self.batches.lookup
         return lookup
 

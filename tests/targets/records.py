@@ -3,6 +3,7 @@
 Usage: python tests/targets/records.py FOLDER [SECTION...]. It needs 35 GB free in FOLDER.
 """
 
+import re
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -170,16 +171,21 @@ def cliffs(folder):
 
 
 def serial_share(folder):
-    """Work is serial while it holds the GIL, which py-spy samples once a millisecond."""
-    contest, stacks = Contest(folder, 10 * GB), folder / "stacks"
-    spy = [Path(GRAYSORT).with_name("py-spy"), "record", "--gil", "--nonblocking", "--rate=1000"]
+    """Serial work holds the GIL, or is the calling thread's. `perf` samples each millisecond."""
+    contest, data = Contest(folder, 10 * GB), folder / "perf.data"
+    perf = ["perf", "record", "--event=cpu-clock", "--freq=1000", "--output", data]
+    sort = [GRAYSORT, "sort", contest.source, "-o", contest.out, "--threads=64"]
     for memory in ("16GB", "8GB"):
-        for threads in (2, 64):
-            cold(contest.source, contest.out)()
-            sort = [GRAYSORT, "sort", contest.source, "-o", contest.out, "--memory", memory]
-            command(*spy, "--format=raw", "-o", stacks, "--", *sort, "--threads", threads)()
-            samples = sum(int(line.split()[-1]) for line in stacks.read_text().splitlines())
-            print(f"| 10 GB under {memory}, {threads} threads | serial {samples / 1000:.2f} s |")
+        cold(contest.source, contest.out, warm_bytes=12e9)()
+        command(*perf, *sort, "--memory", memory)()
+        lines = command("perf", "script", "-i", data, "-F", "pid,tid,ip,dso", text=True)().stdout
+        samples = re.findall(r"(\d+)/(\d+) +\w+ \((.*)\)", lines)
+        in_python = sum(bool(re.search(r"/(lib)?python[^/]*$|numpy/", dso)) for *_, dso in samples)
+        in_caller = sum(process == thread for process, thread, _ in samples)
+        print(
+            f"| 10 GB under {memory}, 64 threads | all {len(samples)} ms | "
+            f"Python and NumPy {in_python} ms | calling thread {in_caller} ms |"
+        )
 
 
 SECTIONS = [
