@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 
-def sample_positions(n_rows: int, count: int) -> NDArray[np.int64]:
+def sample_positions(n_rows: int, count: int, seed: int = 0) -> NDArray[np.int64]:
     """Return one position in each of `count` equal stretches of `range(n_rows)`, or all of it.
 
     Stretches make sorted input split evenly; the jitter keeps periodic input from aliasing.
@@ -13,7 +13,7 @@ def sample_positions(n_rows: int, count: int) -> NDArray[np.int64]:
         return np.arange(n_rows, dtype=np.int64)
     steps = np.arange(count + 1, dtype=np.int64)
     edges = steps * (n_rows // count) + steps * (n_rows % count) // count
-    jitter = _scramble(steps[1:].astype(np.uint64)) % np.diff(edges).astype(np.uint64)
+    jitter = _scramble((steps[1:] + seed).astype(np.uint64)) % np.diff(edges).astype(np.uint64)
     positions: NDArray[np.int64] = edges[:-1] + jitter.astype(np.int64)
     return positions
 

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from sortcore.arrays.dataset import Dataset, Ordering
 from sortcore.arrays.numbers import sort_numbers
 from sortcore.errors import SortError
 from sortcore.kernels.arrow import RowTaker
-from sortcore.kernels.order import Rows, Stretch, visit_stretches
+from sortcore.kernels.order import Rows, visit_stretches
 from sortcore.keys.arrow import Column, arrow_keys
 from sortcore.workers import Workers
 
@@ -48,27 +49,22 @@ class ArrowData(Dataset):
             for name, *flags in ordering.for_columns(names)
         ]
         self.keys = arrow_keys(keyed, self._columns)
-        self._taker: RowTaker | None = None
 
     def take(self, order: Rows) -> Any:
-        return self._joined(self._row_taker().take_batches(order))
+        return self._joined(self._taker.take_batches(order))
 
     def sorted(self, workers: Workers) -> Any:
         if self._holds_bare_numbers():
             return self._sorted_numbers(workers.threads)
         if not len(self.keys) or self._is_one_piece_with_dictionaries():
             return super().sorted(workers)
-        taker, taken = self._row_taker(), {}
+        take = self._taker.take_batches
+        taken = visit_stretches(self.keys, workers, lambda stretch, _: take(stretch.rows()))
+        return self._joined([batch for batches in taken for batch in batches])
 
-        def take_stretch(stretch: Stretch, places: slice) -> None:
-            taken[places.start] = taker.take_batches(stretch.rows())
-
-        visit_stretches(self.keys, workers, take_stretch)
-        return self._joined([batch for start in sorted(taken) for batch in taken[start]])
-
-    def _row_taker(self) -> RowTaker:
-        self._taker = self._taker or RowTaker(self._batches)
-        return self._taker
+    @cached_property
+    def _taker(self) -> RowTaker:
+        return RowTaker(self._batches)
 
     def _is_one_piece_with_dictionaries(self) -> bool:
         """pyarrow cannot always join such pieces, so their rows are taken all at once."""

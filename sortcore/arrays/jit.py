@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from sortcore.arrays.sorting import argsort, sort
 from sortcore.buffers import Bytes
 from sortcore.errors import SortError
-from sortcore.kernels.order import MAX_TASK_ROWS
+from sortcore.kernels.tasks import MAX_TASK_ROWS
 from sortcore.workers import Workers
 
 _SCALARS = (types.Integer, types.Float, types.Boolean, types.NPDatetime, types.NPTimedelta)

@@ -6,15 +6,14 @@ from typing import Any
 import numpy as np
 
 from sortcore.allocation import thread_count
-from sortcore.kernels._floats import restore_ties
-from sortcore.kernels._numbers import tally
+from sortcore.kernels._floats import copy_floats, restore_ties
+from sortcore.kernels._numbers import WordCoder, tally
 from sortcore.kernels.numbers import Numbers, choose_grid, sort_on_grid, word_coder
 from sortcore.keys.layout import INFINITY_BITS
 from sortcore.workers import Workers
 
 # Below these counts, preparing costs more than the kernels save.
-MIN_GRID_ROWS = 1 << 19
-MIN_COUNTED_ROWS = {1: 1 << 10, 2: 1 << 19}
+MIN_SORT_ROWS = {1: 1 << 10, 2: 1 << 19, 4: 3 << 18, 8: 1 << 19}  # By the size of a number.
 MIN_ARGSORT_ROWS = 4096
 COUNTED_STEP = 1 << 22
 
@@ -34,12 +33,16 @@ def sort_numbers(values: Numbers, descending: bool, threads: int | None) -> Numb
         plain = np.array(values, dtype.newbyteorder("="))
         return sort_numbers(plain, descending, threads).astype(dtype, copy=False)
     values = np.asarray(values)
-    if dtype.itemsize > 2:
-        result = _sort_wide(values, descending, threads)
-    elif len(values) >= MIN_COUNTED_ROWS[dtype.itemsize]:
+    is_large = len(values) >= MIN_SORT_ROWS[dtype.itemsize]
+    if is_large and dtype.itemsize <= 2:
         result = _sort_by_counting(values, descending)
-    else:
-        result = _sort_with_numpy(values, descending)
+    elif is_large and (grid := choose_grid(*_coded(values, descending))):
+        with Workers(thread_count(threads)) as workers:
+            result = sort_on_grid(*_coded(values, descending), grid, workers).view(dtype)
+    elif not descending and dtype.kind not in "mM":
+        return _sort_with_numpy(values)
+    else:  # NumPy sorts neither downward nor, in vectors, times.
+        result = _sort_words(values, descending) if dtype.itemsize > 2 else _sort_flipped(values)
     if dtype.kind == "f":
         restore_ties(values, result, INFINITY_BITS[dtype.itemsize], descending)
     return result
@@ -50,9 +53,9 @@ def numpy_argsorts_faster(values: Numbers) -> bool:
     if len(values) < MIN_ARGSORT_ROWS or values.itemsize == 1:
         return True
     if values.itemsize == 2:
-        return values.dtype.kind != "f" and len(values) < MIN_GRID_ROWS
-    bits = values.view(_UNSIGNED[values.itemsize])
-    return _is_plain(values) and word_coder(values.dtype, False).looks_presorted(bits)
+        return values.dtype.kind != "f" and len(values) < MIN_SORT_ROWS[2]
+    bits, coder = _coded(values, False)
+    return _is_plain(values) and coder.looks_presorted(bits)
 
 
 def _is_plain(values: Numbers) -> bool:
@@ -60,16 +63,25 @@ def _is_plain(values: Numbers) -> bool:
     return flags.c_contiguous and flags.aligned and values.dtype.isnative
 
 
-def _sort_wide(values: Numbers, descending: bool, threads: int | None) -> Numbers:
-    if len(values) >= MIN_GRID_ROWS:
-        bits, coder = values.view(_UNSIGNED[values.itemsize]), word_coder(values.dtype, descending)
-        if grid := choose_grid(bits, coder):
-            with Workers(thread_count(threads)) as workers:
-                return sort_on_grid(bits, coder, grid, workers).view(values.dtype)
-    if not descending and values.dtype.kind not in "mM":
-        return _sort_with_numpy(values, descending)
-    # NumPy sorts neither downward nor, in vectors, times. It can sort their words.
-    bits, coder = values.view(_UNSIGNED[values.itemsize]), word_coder(values.dtype, descending)
+def _coded(values: Numbers, descending: bool) -> tuple[Numbers, WordCoder]:
+    return values.view(_UNSIGNED[values.itemsize]), word_coder(values.dtype, descending)
+
+
+def _sort_with_numpy(values: Numbers) -> Numbers:
+    if values.dtype.kind != "f":
+        result = values.copy()
+        result.sort()
+        return result
+    result, infinity = np.empty_like(values), INFINITY_BITS[values.itemsize]
+    has_ties = copy_floats(values, result, infinity)
+    result.sort()
+    if has_ties:
+        restore_ties(values, result, infinity, False)
+    return result
+
+
+def _sort_words(values: Numbers, descending: bool) -> Numbers:
+    bits, coder = _coded(values, descending)
     words = np.empty_like(bits)
     coder.encode(bits, words)
     words.sort()
@@ -77,14 +89,12 @@ def _sort_wide(values: Numbers, descending: bool, threads: int | None) -> Number
     return words.view(values.dtype)
 
 
-def _sort_with_numpy(values: Numbers, descending: bool) -> Numbers:
-    if descending:
-        flip = np.negative if values.dtype.kind == "f" else np.invert
-        flipped: Numbers = flip(_sort_with_numpy(flip(values), False))
-        return flipped
-    result = values.copy()
-    result.sort()
-    return result
+def _sort_flipped(values: Numbers) -> Numbers:
+    flip = np.negative if values.dtype.kind == "f" else np.invert
+    flipped: Numbers = flip(values)
+    flipped.sort()
+    flip(flipped, out=flipped)
+    return flipped
 
 
 def _sort_by_counting(values: Numbers, descending: bool) -> Numbers:

@@ -10,10 +10,12 @@ from sortcore.arrays.dataset import Dataset, Ordering
 from sortcore.buffers import Bytes
 from sortcore.errors import SortError
 from sortcore.kernels import gather
-from sortcore.kernels.order import Rows, visit_stretches
+from sortcore.kernels.order import Rows, Stretch, visit_stretches
 from sortcore.keys import Keys, Values
 from sortcore.keys.layout import KeyPart, Kind
 from sortcore.workers import Workers
+
+STRETCH_BYTES = 8 << 20  # Of the result. Even a few long records make work for several threads.
 
 _KINDS: dict[str, Kind] = {
     "b": "uint",
@@ -54,9 +56,11 @@ class NumpyData(Dataset):
 
 def gather_sorted(records: Values, keys: Keys, out: Bytes, workers: Workers) -> None:
     """Fill `out` with the records in order of key. The whole order is never held in memory."""
-    visit_stretches(
-        keys, workers, lambda stretch, places: gather(records, stretch.rows(), out[places])
-    )
+
+    def gather_stretch(stretch: Stretch, places: slice) -> None:
+        gather(records, stretch.rows(), out[places])
+
+    visit_stretches(keys, workers, gather_stretch, STRETCH_BYTES // max(records.width, 1) + 1)
 
 
 def _check(array: NDArray[Any], dtype: np.dtype[Any]) -> None:

@@ -13,7 +13,7 @@ from sortcore.arrays.sorting import Data
 from sortcore.errors import SortError
 from sortcore.kernels import classify, group, scan_order
 from sortcore.kernels._refine import sort_rows
-from sortcore.kernels.order import MAX_TASK_ROWS
+from sortcore.kernels.tasks import MAX_TASK_ROWS
 from sortcore.sampling import sample_positions, splitter_ranks
 from sortcore.workers import Workers
 

@@ -2,8 +2,8 @@
 
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 
-from sortcore.keys._encoder cimport END, Batch, Depth, Encoder, next_depth
-from sortcore.keys._machine cimport readable, writable
+from sortcore.keys._encoder cimport END, Batch, Depth, Encoder, is_last_word, next_depth
+from sortcore.keys._machine cimport checked_rows, writable
 from sortcore.keys._values cimport BATCH
 from sortcore.kernels._mix cimport mix
 
@@ -22,7 +22,7 @@ def hash_words(Encoder encoder not None):
         while start < encoder.n_rows:
             encoder.count_from(&batch, start, encoder.n_rows)
             encoder.encode(0, batch.rows, batch.n, True, batch.words)
-            if encoder.layout.n_words == 1 and not encoder.layout.words[0].is_text:
+            if is_last_word(encoder.layout, 0):
                 for i in range(batch.n):
                     hashes[start + i] = mix(hashes[start + i] + batch.words[i])
                 batch.n = 0
@@ -74,9 +74,3 @@ def equal_words(Encoder first not None, first_rows, Encoder second not None, sec
                 pairs.n = n
             start += BATCH
     return result
-
-
-cdef const int64_t* checked_rows(rows, int64_t count, int64_t n_rows) except? NULL:
-    if count and not 0 <= rows.min() <= rows.max() < n_rows:
-        raise IndexError(f"A row is not among the {n_rows}.")
-    return <const int64_t*>readable(rows, 8, count)

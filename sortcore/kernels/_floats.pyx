@@ -16,6 +16,22 @@ cdef enum Class:
     NOT_A_NUMBER
 
 
+def copy_floats(floats, result, uint64_t infinity):
+    """Copy the floats, and return whether any is -0.0 or NaN. It takes no longer than a copy."""
+    cdef int64_t n = len(floats), size = floats.itemsize
+    cdef const void* source = readable(floats, size, n)
+    cdef void* target = writable(result, size, n)
+    cdef bint found = True
+    with nogil:
+        if size == 2:
+            copy(<uint16_t*>source, <uint16_t*>target, n, <uint16_t>infinity, &found)
+        elif size == 4:
+            copy(<uint32_t*>source, <uint32_t*>target, n, <uint32_t>infinity, &found)
+        elif size == 8:
+            copy(<uint64_t*>source, <uint64_t*>target, n, infinity, &found)
+    return found
+
+
 def restore_ties(floats, result, uint64_t infinity, bint descending):
     """Rewrite the zeros and the NaNs of the sorted `result` as they come in `floats`."""
     cdef int64_t n = len(floats), size = floats.itemsize
@@ -28,6 +44,16 @@ def restore_ties(floats, result, uint64_t infinity, bint descending):
             restore(<uint32_t*>source, <uint32_t*>target, n, <uint32_t>infinity, descending)
         elif size == 8:
             restore(<uint64_t*>source, <uint64_t*>target, n, infinity, descending)
+
+
+cdef wide copy(Bits* floats, Bits* result, int64_t n, Bits infinity, bint* found) noexcept nogil:
+    cdef Bits bits, sign = <Bits>1 << 8 * sizeof(Bits) - 1, largest = 0, least_flipped = sign
+    cdef int64_t i
+    for i in range(n):
+        result[i] = bits = floats[i]
+        largest = max(largest, <Bits>(bits & ~sign))
+        least_flipped = min(least_flipped, <Bits>(bits ^ sign))
+    found[0] = largest > infinity or least_flipped == 0
 
 
 cdef wide restore(

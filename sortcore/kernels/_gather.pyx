@@ -1,9 +1,9 @@
 """Copies values into a new order."""
 
-from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memcpy
 
-from sortcore.keys._machine cimport prefetch, readable, wide, writable
+from sortcore.keys._machine cimport checked_rows, prefetch, wide, writable
 from sortcore.keys._values cimport BATCH, Located, Values
 
 import numpy as np
@@ -19,7 +19,7 @@ cdef enum:
 def gather_fixed(Values values not None, order, out):
     """Copy the fixed-size values at the rows `order` into the uint8 array `out`."""
     cdef int64_t n = len(order), width = values.width
-    cdef const int64_t* rows = checked_rows(order, values.n_rows)
+    cdef const int64_t* rows = checked_rows(order, n, values.n_rows)
     cdef uint8_t* target = <uint8_t*>writable(out, 1, n * width)
     cdef const uint8_t* sources[2 * BATCH]
     cdef Located found
@@ -42,7 +42,7 @@ def gather_text(Values values not None, order, allocate):
     The bytes lie at the start of a buffer from `allocate(n_bytes)`.
     """
     cdef int64_t n = len(order)
-    cdef const int64_t* rows = checked_rows(order, values.n_rows)
+    cdef const int64_t* rows = checked_rows(order, n, values.n_rows)
     offsets = np.empty(n + 1, np.int64)
     addresses, margins = np.empty(n, np.uintp), np.empty(n, bool)
     cdef int64_t* starts = <int64_t*>writable(offsets, 8, n + 1)
@@ -69,7 +69,7 @@ def gather_text(Values values not None, order, allocate):
 def gather_validity(Values values not None, order):
     """Return whether each of the values at the rows `order` is other than null."""
     cdef int64_t i, start = 0, n = len(order)
-    cdef const int64_t* rows = checked_rows(order, values.n_rows)
+    cdef const int64_t* rows = checked_rows(order, n, values.n_rows)
     validity = np.ones(n, bool)
     cdef uint8_t* is_valid = <uint8_t*>writable(validity, 1, n)
     cdef Located found
@@ -80,18 +80,6 @@ def gather_validity(Values values not None, order):
                 is_valid[start + i] = not found.nulls[i]
             start += BATCH
     return validity
-
-
-cdef const int64_t* checked_rows(order, int64_t n_rows) except? NULL:
-    cdef int64_t i, n = len(order)
-    cdef const int64_t* rows = <const int64_t*>readable(order, 8, n)
-    cdef uint64_t signs = 0
-    with nogil:
-        for i in range(n):
-            signs |= <uint64_t>rows[i] | (<uint64_t>n_rows - 1 - <uint64_t>rows[i])
-    if signs >> 63:
-        raise IndexError(f"The order names a row that is not among the {n_rows} rows.")
-    return rows
 
 
 cdef wide copy_text(

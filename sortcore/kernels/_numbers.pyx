@@ -6,11 +6,15 @@ key's words these can be turned back, so 0.0 and -0.0 differ here, and so do NaN
 
 cimport cython
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memcpy
 
 from sortcore.kernels._radix cimport Number, radix_sort
-from sortcore.keys._machine cimport prefetch, readable, wide, writable
+from sortcore.keys._machine cimport load_bytes, prefetch, readable, wide, writable
 
 import numpy as np
+
+cpdef enum:
+    MAX_BUCKETS = 2048
 
 cdef enum:
     PROBES = 48
@@ -65,43 +69,54 @@ cdef class WordCoder:
             else:
                 decode_all(self.coding, <uint64_t*>items, n)
 
-    def count(self, numbers, grid, counts, fresh):
-        """Add up the numbers in each bucket. Touch the pages of `fresh` too.
+    def count(self, numbers, grid, fresh):
+        """Return how many of the numbers each bucket gets. Touch the pages of `fresh` too.
 
         Threads that scatter into untouched memory would each clear the same pages.
         """
         cdef int64_t page, n = len(numbers), n_pages = fresh.nbytes // PAGE
         cdef const void* source = readable(numbers, self.size, n)
-        cdef int64_t* totals = <int64_t*>writable(counts, 8, grid.n_buckets)
+        cdef int64_t[MAX_BUCKETS] totals  # On the stack, where no other thread shares a line.
+        counts = np.zeros(grid.n_buckets, np.int64)
+        cdef void* result = writable(counts, 8, 0)
+        cdef size_t n_bytes = counts.nbytes
         cdef uint8_t* pages = <uint8_t*>writable(fresh, self.size, 0)
         cdef Grid cells = grid_of(grid)
         with nogil:
+            memcpy(totals, result, n_bytes)
             for page in range(n_pages):
                 pages[page * PAGE] = 0
             if self.size == 4:
                 count_all(self.coding, cells, <uint32_t*>source, n, totals)
             else:
                 count_all(self.coding, cells, <uint64_t*>source, n, totals)
+            memcpy(result, totals, n_bytes)
+        return counts
 
     def scatter(self, numbers, grid, places, words):
         """Store each number's word in `words`, at the next of its bucket's `places`."""
         cdef int64_t n = len(numbers), last = len(words) - 1
         cdef const void* source = readable(numbers, self.size, n)
-        cdef int64_t* cursors = <int64_t*>writable(places, 8, grid.n_buckets)
         cdef void* target = writable(words, self.size, 1)
         cdef Grid cells = grid_of(grid)
+        cdef int64_t[MAX_BUCKETS] cursors
+        memcpy(cursors, readable(places, 8, grid.n_buckets), 8 * grid.n_buckets)
         with nogil:
             if self.size == 4:
                 scatter_all(self.coding, cells, <uint32_t*>source, n, cursors, target, last)
             else:
                 scatter_all(self.coding, cells, <uint64_t*>source, n, cursors, target, last)
 
-    def sort_buckets(self, words, starts, spare):
+    def sort_buckets(self, words, starts):
         """Sort and decode each of the buckets `words[starts[b]:starts[b + 1]]`."""
         cdef int64_t bucket, n, n_buckets = len(starts) - 1
         cdef const int64_t* edges = <const int64_t*>readable(starts, 8, n_buckets + 1)
         cdef void* items = writable(words, self.size, edges[n_buckets])
-        cdef void* scratch = writable(spare, self.size, np.diff(starts).max())
+        cdef int64_t largest = 0
+        for bucket in range(n_buckets):
+            largest = max(largest, edges[bucket + 1] - edges[bucket])
+        spare = np.empty(largest, words.dtype)
+        cdef void* scratch = writable(spare, self.size, largest)
         with nogil:
             for bucket in range(n_buckets):
                 n = edges[bucket + 1] - edges[bucket]
@@ -109,6 +124,22 @@ cdef class WordCoder:
                     sort_bucket(self.coding, <uint32_t*>items + edges[bucket], scratch, n)
                 else:
                     sort_bucket(self.coding, <uint64_t*>items + edges[bucket], scratch, n)
+
+    def looks_repetitive(self, numbers):
+        """Guess from a few probes whether a few values make up much of the numbers."""
+        cdef int64_t i, j, n = len(numbers), n_repeats = 0
+        cdef const uint8_t* items = <const uint8_t*>readable(numbers, self.size, n)
+        cdef uint64_t[PROBES] probes
+        if n < PROBES:
+            return False
+        for i in range(PROBES):
+            probes[i] = load_bytes(items + i * (n // PROBES) * self.size, self.size)
+        for i in range(PROBES):
+            for j in range(i):
+                if probes[i] == probes[j]:
+                    n_repeats += 1
+                    break
+        return 4 * n_repeats > PROBES
 
     def looks_presorted(self, numbers):
         """Guess from a few probes whether the numbers form just a run or two."""
@@ -134,6 +165,8 @@ def tally(numbers):
 
 
 cdef Grid grid_of(grid) except *:
+    if grid.n_buckets > MAX_BUCKETS:
+        raise ValueError(f"{grid.n_buckets} buckets are too many.")
     cdef int64_t n_cells = ((grid.high - grid.low) >> grid.shift) + 1
     cdef const uint16_t* buckets = <const uint16_t*>readable(grid.buckets, 2, n_cells)
     return Grid(grid.low, grid.high, grid.shift, buckets)

@@ -10,13 +10,19 @@ cdef enum:
     MAX_DIGIT_BITS = 12  # Two tables of counts stay in the L1 cache.
     # Sorting by this many bits more than it takes to count the numbers leaves few of them tied.
     EXTRA_BITS = 6
+    # With 32 bits, one pass into tiny groups and exchanges in vectors beat a second pass.
+    MIN_EXCHANGED = 1024
+    MAX_GROUPS = 1 << 14
+    GROUP_SIZE = 3  # The mean is from half of this up to this.
+    EXCHANGE_ROUNDS = 5  # They sort a group of up to twice as many numbers.
+    TILE = 1024  # Pairs that go through the rounds together, in the L1 cache.
 
 
 cdef void radix_sort(Number* numbers, Number* spare, int64_t n, int sorted_bits) noexcept nogil:
     """Sort under 2^32 numbers. Those that differ only in the low `sorted_bits` are in order.
 
     One or two passes order them by the top bits of their range, and the ties that remain are
-    sorted in the same way. Each level uses up at least 10 bits, which bounds the recursion.
+    sorted in the same way. Each level uses up at least 8 bits, which bounds the recursion.
     """
     if n <= INSERTION_LIMIT:
         insertion_sort(numbers, n)
@@ -32,13 +38,19 @@ cdef void radix_sort(Number* numbers, Number* spare, int64_t n, int sorted_bits)
     find_bounds(numbers, n, &low, &high)
     if numbers[0] == high and numbers[n - 1] == low and reverse_if_falling(numbers, n):
         return
+    cdef int shift = bit_length(GROUP_SIZE * <uint64_t>(high - low) // n >> 1)
+    if Number is uint32_t and n >= MIN_EXCHANGED and shift and (high - low) >> shift < MAX_GROUPS:
+        sort_by_one_digit(numbers, spare, n, low, shift, ((high - low) >> shift) + 1)
+        exchange_neighbours(numbers, n)
+        sort_ties(numbers, spare, n, low, shift, sorted_bits)
+        return
     low = low >> sorted_bits << sorted_bits
     cdef int top = max(bit_length(high - low), sorted_bits + 1)
     cdef int bits = min(top - sorted_bits, bit_length(n) + EXTRA_BITS, 2 * MAX_DIGIT_BITS)
     if top - sorted_bits <= min(bits + 3, 2 * MAX_DIGIT_BITS):  # Cheaper than looking for ties.
         bits = top - sorted_bits
     if bits <= min(MAX_DIGIT_BITS, bit_length(n) + 1):
-        sort_by_one_digit(numbers, spare, n, low, top - bits, bits)
+        sort_by_one_digit(numbers, spare, n, low, top - bits, 1 << bits)
     else:
         sort_by_two_digits(numbers, spare, n, low, top - bits, (bits + 1) // 2)
     if top - bits > sorted_bits:
@@ -121,14 +133,14 @@ cdef inline void insertion_sort(Number* numbers, int64_t n) noexcept nogil:
 
 
 cdef wide sort_by_one_digit(
-    Number* numbers, Number* spare, int64_t n, Number low, int shift, int bits
+    Number* numbers, Number* spare, int64_t n, Number low, int shift, int64_t n_digits
 ) noexcept nogil:
-    cdef uint32_t places[1 << MAX_DIGIT_BITS]
+    cdef uint32_t places[MAX_GROUPS]
     cdef int64_t i
-    memset(places, 0, sizeof(uint32_t) << bits)
+    memset(places, 0, sizeof(uint32_t) * n_digits)
     for i in range(n):
         places[(numbers[i] - low) >> shift] += 1
-    scatter(numbers, spare, n, low, shift, bits, places)
+    scatter(numbers, spare, n, low, shift, <Number>-1, places, n_digits)
     memcpy(numbers, spare, n * sizeof(Number))
 
 
@@ -145,19 +157,19 @@ cdef wide sort_by_two_digits(
         digits = (numbers[i] - low) >> shift
         minor[digits & mask] += 1
         major[digits >> bits] += 1
-    scatter(numbers, spare, n, low, shift, bits, minor)
-    scatter(spare, numbers, n, low, shift + bits, bits, major)
+    scatter(numbers, spare, n, low, shift, mask, minor, mask + 1)
+    scatter(spare, numbers, n, low, shift + bits, mask, major, mask + 1)
 
 
 cdef inline void scatter(
-    const Number* source, Number* target, int64_t n, Number low, int shift, int bits,
-    uint32_t* counts,
+    const Number* source, Number* target, int64_t n, Number low, int shift, Number mask,
+    uint32_t* counts, int64_t n_digits,
 ) noexcept nogil:
     """Move numbers into the order of one digit, given how many have each value of it."""
-    cdef Number number, digit, mask = (1 << bits) - 1
+    cdef Number number, digit
     cdef uint32_t place = 0
     cdef int64_t i
-    for i in range(1 << bits):
+    for i in range(n_digits):
         counts[i], place = place, place + counts[i]
     for i in range(n):
         number = source[i]
@@ -167,24 +179,58 @@ cdef inline void scatter(
         target[place] = number
 
 
+cdef wide exchange_neighbours(Number* numbers, int64_t n) noexcept nogil:
+    """Run some rounds of an odd-even transposition sort, on tiles that overlap a little."""
+    cdef Number evens[TILE + 1]
+    cdef Number odds[TILE]
+    cdef int64_t i, n_pairs
+    while n > 4 * EXCHANGE_ROUNDS:
+        n_pairs = min(n // 2, TILE)
+        for i in range(n_pairs):
+            evens[i], odds[i] = numbers[2 * i], numbers[2 * i + 1]
+        evens[n_pairs] = <Number>-1
+        for _ in range(EXCHANGE_ROUNDS):
+            order_pairs(evens, odds, n_pairs)
+            order_pairs(odds, evens + 1, n_pairs)
+        for i in range(n_pairs):
+            numbers[2 * i], numbers[2 * i + 1] = evens[i], odds[i]
+        numbers += 2 * (n_pairs - EXCHANGE_ROUNDS)
+        n -= 2 * (n_pairs - EXCHANGE_ROUNDS)
+
+
+cdef inline void order_pairs(Number* lows, Number* highs, int64_t n) noexcept nogil:
+    cdef int64_t i
+    for i in range(n):
+        lows[i], highs[i] = min(lows[i], highs[i]), max(lows[i], highs[i])
+
+
 cdef void sort_ties(
     Number* numbers, Number* spare, int64_t n, Number low, int shift, int sorted_bits
 ) noexcept nogil:
     """Finish numbers that are in order but for the low `shift` bits of their distance to `low`."""
-    cdef int64_t start, stop, i = 1
-    cdef Number digits
-    while True:
-        find_fall(numbers, n, &i)
-        if i >= n:
-            return
-        digits = (numbers[i] - low) >> shift
-        start, stop = i - 1, i + 1
-        while start and (numbers[start - 1] - low) >> shift == digits:
-            start -= 1
-        while stop < n and (numbers[stop] - low) >> shift == digits:
-            stop += 1
-        if stop - start == 2:
-            numbers[start], numbers[i] = numbers[i], numbers[start]
+    cdef Span run = Span(0, 0)
+    cdef Number* tied
+    while find_unsorted_run(numbers, n, low, shift, &run):
+        tied = numbers + run.start
+        if run.stop - run.start == 2:
+            tied[0], tied[1] = tied[1], tied[0]
         else:
-            radix_sort(numbers + start, spare, stop - start, sorted_bits)
-        i = stop + 1
+            radix_sort(tied, spare, run.stop - run.start, sorted_bits)
+
+
+cdef bint find_unsorted_run(
+    const Number* numbers, int64_t n, Number low, int shift, Span* run
+) noexcept nogil:
+    """Move `run` on to the next numbers that are out of order and tie in `(x - low) >> shift`."""
+    cdef int64_t fall = run.stop + 1
+    find_fall(numbers, n, &fall)
+    if fall >= n:
+        return False
+    cdef Number digits = (numbers[fall] - low) >> shift
+    cdef int64_t start = fall - 1, stop = fall + 1
+    while start and (numbers[start - 1] - low) >> shift == digits:
+        start -= 1
+    while stop < n and (numbers[stop] - low) >> shift == digits:
+        stop += 1
+    run[0] = Span(start, stop)
+    return True

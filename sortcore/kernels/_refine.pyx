@@ -2,9 +2,16 @@
 
 cimport cython
 from cpython.mem cimport PyMem_RawFree, PyMem_RawMalloc
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
-from sortcore.kernels._radix cimport INSERTION_LIMIT, RANKING_LIMIT, radix_sort, rank
+from sortcore.kernels._radix cimport (
+    INSERTION_LIMIT,
+    RANKING_LIMIT,
+    Span,
+    find_unsorted_run,
+    radix_sort,
+    rank,
+)
 from sortcore.keys._encoder cimport END, Batch, is_last_word, next_depth
 from sortcore.keys._machine cimport bit_length, wide, writable
 from sortcore.keys._values cimport BATCH
@@ -20,36 +27,35 @@ cdef class Refiner:
 
     def __cinit__(self, Encoder encoder not None, uint32_t capacity):
         self.encoder, self.capacity = encoder, capacity
-        self.tags = <uint64_t*>PyMem_RawMalloc(self.capacity * sizeof(uint64_t))
-        self.spare = <uint64_t*>PyMem_RawMalloc(self.capacity * sizeof(uint64_t))
-        self.words = <uint64_t*>PyMem_RawMalloc(self.capacity * sizeof(uint64_t))
-        self.runs = <Run*>PyMem_RawMalloc(self.capacity // 2 * sizeof(Run))
-        if not (self.tags and self.spare and self.words and self.runs):
+        # Freed as one block, it stays with malloc for the next call, which spares page faults.
+        self.tags = <uint64_t*>PyMem_RawMalloc(self.capacity * (3 * 8 + sizeof(Run) // 2))
+        if not self.tags:
             raise MemoryError
+        self.spare, self.words = self.tags + self.capacity, self.tags + 2 * self.capacity
+        self.runs = <Run*>(self.tags + 3 * self.capacity)
 
     def __dealloc__(self):
         PyMem_RawFree(self.tags)
-        PyMem_RawFree(self.spare)
-        PyMem_RawFree(self.words)
-        PyMem_RawFree(self.runs)
 
     cdef void refine(self, int64_t* rows) noexcept nogil:
         """Sort the added runs of `rows`. Ties become new runs, on a stack: nothing recurses."""
         cdef Run run
+        cdef int64_t n
+        cdef bint consecutive
         while self.n_runs:
             run = self.runs[self.n_runs - 1]
-            if run.stop - run.start <= SHORT_RUN:
+            n = run.stop - run.start
+            if n <= SHORT_RUN:
                 refine_short_runs(self, rows)
             else:
                 self.n_runs -= 1
-                self.encoder.encode(
-                    run.depth, rows + run.start, run.stop - run.start, False, self.words
-                )
+                consecutive = rows[run.stop - 1] - rows[run.start] == n - 1  # As they only rise.
+                self.encoder.encode(run.depth, rows + run.start, n, consecutive, self.words)
                 sort_run(self, run, self.words, rows)
 
 
 def sort_rows(Encoder encoder not None, rows):
-    """Sort an int64 array of the encoder's row numbers by key, stably and in place."""
+    """Sort a rising int64 array of the encoder's row numbers by key, stably and in place."""
     cdef int64_t n = len(rows)
     cdef int64_t* numbers = <int64_t*>writable(rows, 8, n)
     cdef Refiner refiner = Refiner(encoder, n)
@@ -116,6 +122,9 @@ cdef wide sort_by_word(
         low, high = min(low, words[i]), max(high, words[i])
     if low == high:
         return
+    if high - low < <uint64_t>(2 * n):
+        sort_by_counting(refiner, words, rows, n, low, high - low + 1, needs_words)
+        return
     # A tag is as much of a word as fits above its position.
     cdef uint64_t* tags = refiner.tags
     cdef int position_bits = bit_length(n - 1)
@@ -130,24 +139,40 @@ cdef wide sort_by_word(
         sort_dropped_bits(refiner, words, rows, n, low, dropped)
 
 
+cdef inline void sort_by_counting(
+    Refiner refiner, uint64_t* words, int64_t* rows, int64_t n, uint64_t low, int64_t n_values,
+    bint needs_words,
+) noexcept nogil:
+    """For up to 2n values. On such words, a radix sort's cursors would collide in the cache."""
+    cdef uint32_t* places = <uint32_t*>refiner.tags
+    cdef uint32_t place = 0
+    cdef int64_t i, value
+    memset(places, 0, n_values * sizeof(uint32_t))
+    for i in range(n):
+        places[words[i] - low] += 1
+    for value in range(n_values):
+        places[value], place = place, place + places[value]
+    for i in range(n):
+        value = words[i] - low
+        place = places[value]
+        places[value] = place + 1
+        refiner.spare[place] = rows[i]
+    memcpy(rows, refiner.spare, n * sizeof(int64_t))
+    if needs_words:
+        for i in range(n):
+            value = words[i] - low
+            places[value] -= 1
+            refiner.spare[places[value]] = words[i]
+        memcpy(words, refiner.spare, n * sizeof(uint64_t))
+
+
 cdef void sort_dropped_bits(
     Refiner refiner, uint64_t* words, int64_t* rows, int64_t n, uint64_t low, int dropped
 ) noexcept nogil:
     """Words that tied in their tags span under 32 bits, so the next tags drop nothing."""
-    cdef int64_t start, stop, i = 1
-    cdef uint64_t kept
-    while i < n:
-        if words[i - 1] <= words[i]:
-            i += 1
-            continue
-        kept = (words[i] - low) >> dropped
-        start, stop = i - 1, i + 1
-        while start and (words[start - 1] - low) >> dropped == kept:
-            start -= 1
-        while stop < n and (words[stop] - low) >> dropped == kept:
-            stop += 1
-        sort_by_word(refiner, words + start, rows + start, stop - start, True)
-        i = stop + 1
+    cdef Span run = Span(0, 0)
+    while find_unsorted_run(words, n, low, dropped, &run):
+        sort_by_word(refiner, words + run.start, rows + run.start, run.stop - run.start, True)
 
 
 cdef inline void permute(

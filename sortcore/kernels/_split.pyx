@@ -109,6 +109,8 @@ cdef class Split:
             self.buckets.tag(&batch, tags + done, buckets + done)
             for i in range(done, done + batch.n):
                 cursors[buckets[i]] += 1
+            for i in range(done, done + batch.n, 8):  # Or the scatter below would wait for memory.
+                prefetch(stretch, i * sizeof(uint64_t))
             done += BATCH
         for i in range(self.buckets.n_buckets):
             cursors[i], place = place, place + cursors[i]

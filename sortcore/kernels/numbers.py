@@ -6,19 +6,20 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sortcore.kernels._numbers import WordCoder
-from sortcore.kernels.tasks import runs_of, share
+from sortcore.kernels._numbers import MAX_BUCKETS, WordCoder
+from sortcore.kernels.tasks import runs_of, task_rows
 from sortcore.sampling import sample_positions
 from sortcore.workers import Workers
 
 Numbers = NDArray[Any]
 
-BUCKET_BYTES = 96 << 10
-MAX_BUCKETS = 2048
+BUCKET_BYTES = 80 << 10
 SAMPLES_PER_BUCKET = 8
 MAX_CELL_BITS = 18
 OVERSIZE = 8  # A bucket this many times the mean is crowded with repeats, which suits quicksort.
-MAX_TASK_ROWS = 1 << 21
+FEW_VALUES = 4096  # So do numbers that take fewer values than this.
+MIN_SPAN_ROWS = 1 << 18
+MAX_SPAN_ROWS = 1 << 21
 
 
 class Grid(NamedTuple):
@@ -44,11 +45,15 @@ def word_coder(dtype: np.dtype[Any], descending: bool) -> WordCoder:
 
 def choose_grid(numbers: Numbers, coder: WordCoder) -> Grid | None:
     """Return the coarsest grid that spreads a sample, or None if it repeats or stays crowded."""
+    if coder.looks_repetitive(numbers):  # NumPy is so fast on these that even sampling would show.
+        return None
     n_buckets = min(max(numbers.nbytes // BUCKET_BYTES, 16), MAX_BUCKETS)
     words = numbers[sample_positions(len(numbers), SAMPLES_PER_BUCKET * n_buckets)]
     coder.encode(words, words)
     words.sort()
-    if 4 * np.count_nonzero(words[1:] == words[:-1]) > len(words):
+    # Among d equally likely values, a small sample of s has about s^2 / 2d repeats.
+    n_repeats = np.count_nonzero(words[1:] == words[:-1])
+    if n_repeats > min(len(words) // 4, len(words) ** 2 // (2 * FEW_VALUES)):
         return None
     low, high = int(words[0]), int(words[-1])
     span_bits = (high - low).bit_length()
@@ -71,31 +76,29 @@ def choose_grid(numbers: Numbers, coder: WordCoder) -> Grid | None:
 def sort_on_grid(numbers: Numbers, coder: WordCoder, grid: Grid, workers: Workers) -> Numbers:
     """Return the numbers in the order of their words."""
     result = np.empty_like(numbers)
-    n_tasks = workers.threads * -(-len(numbers) // (workers.threads * MAX_TASK_ROWS))
-    step = -(-len(numbers) // n_tasks)
+    # Spans are long, as each has a cursor in every bucket, and come in whole rounds of the threads.
+    n_spans = workers.threads * -(-len(numbers) // (workers.threads * MAX_SPAN_ROWS))
+    step = max(-(-len(numbers) // n_spans), MIN_SPAN_ROWS)
     spans = [slice(start, start + step) for start in range(0, len(numbers), step)]
-    counts = np.zeros((len(spans), grid.n_buckets), np.int64)
-    tasks = range(len(spans))
-    share(
-        workers, lambda i: coder.count(numbers[spans[i]], grid, counts[i], result[spans[i]]), tasks
-    )
+    counts = np.array(workers.run(lambda at: coder.count(numbers[at], grid, result[at]), spans))
 
     sizes = counts.sum(axis=0)
     starts = np.concatenate([[0], np.cumsum(sizes)])
     places = starts[:-1] + np.cumsum(counts, axis=0) - counts
-    share(workers, lambda i: coder.scatter(numbers[spans[i]], grid, places[i], result), tasks)
+    workers.run(
+        lambda i: coder.scatter(numbers[spans[i]], grid, places[i], result), range(len(spans))
+    )
 
     limit = OVERSIZE * len(numbers) // grid.n_buckets
 
     def sort_buckets(buckets: range) -> None:
-        edges = starts[buckets.start : buckets.stop + 1]
-        largest = sizes[buckets.start : buckets.stop].max()
-        if largest <= limit:
-            coder.sort_buckets(result, edges, np.empty(largest, result.dtype))
+        if sizes[buckets.start] <= limit:
+            coder.sort_buckets(result, starts[buckets.start : buckets.stop + 1])
         else:
-            result[edges[0] : edges[1]].sort()
-            coder.decode(result[edges[0] : edges[1]])
+            crowded = result[starts[buckets.start] : starts[buckets.stop]]
+            crowded.sort()
+            coder.decode(crowded)
 
-    target = min(len(numbers) // (8 * workers.threads), MAX_TASK_ROWS)
-    share(workers, sort_buckets, runs_of(sizes.tolist(), target, alone_above=limit))
+    tasks = runs_of(sizes.tolist(), task_rows(len(numbers), workers), alone_above=limit)
+    workers.run(sort_buckets, tasks)
     return result

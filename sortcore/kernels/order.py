@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import accumulate, chain
 from typing import NamedTuple
 
 import numpy as np
@@ -13,10 +12,11 @@ from sortcore.buffers import allocate
 from sortcore.kernels._buckets import Buckets
 from sortcore.kernels._refine import sort_rows
 from sortcore.kernels._split import Split
-from sortcore.kernels.tasks import runs_of, share
+from sortcore.kernels.tasks import MAX_TASK_ROWS, runs_of, task_rows
 from sortcore.keys import Keys
 from sortcore.keys._encoder import Encoder
-from sortcore.workers import Workers
+from sortcore.sampling import sample_positions
+from sortcore.workers import Result, Workers
 
 Rows = NDArray[np.int64]
 Load = Callable[[int, int], None]
@@ -30,7 +30,6 @@ MAX_RANGES = 254  # With both ends, their splitters fill a search tree of 8 leve
 SAMPLES_PER_RANGE = 16
 MIN_WINDOW_ROWS = 1 << 16
 SEGMENT_ROWS = 64  # A bucket's mean share of a window: enough to be read at memory's full speed.
-MAX_TASK_ROWS = 1 << 19  # A few milliseconds: long beside a hand-over, short beside Ctrl-C.
 MAX_VISIT_ROWS = 1 << 16  # The rows are still in the cache when the visitor gathers them.
 
 
@@ -48,23 +47,30 @@ class Stretch(NamedTuple):
 
 def sorted_order(keys: Keys, workers: Workers) -> Rows:
     """Return the rows' numbers in order of key, with equal keys in input order."""
-    if len(keys) <= SMALL_ROWS:
-        order = np.arange(len(keys))
-        sort_rows(keys.encoder, order)
-        return order
+    if _is_small(keys):
+        return _small_order(keys)
     order = np.empty(len(keys), np.int64)
-    visit_stretches(keys, workers, lambda stretch, places: stretch.fill(order[places]))
+    visit_stretches(
+        keys, workers, lambda stretch, places: stretch.fill(order[places]), MAX_TASK_ROWS
+    )
     return order
 
 
-def visit_stretches(keys: Keys, workers: Workers, visit: Callable[[Stretch, slice], None]) -> None:
-    """Call `visit`, in parallel, with each stretch of the order, and the places that it covers."""
-    start = 0
-    for stretches in _plan(keys, workers, min(task_rows(len(keys), workers), MAX_VISIT_ROWS)):
-        edges = list(accumulate((stretch.size for stretch in stretches), initial=start))
-        places = map(slice, edges, edges[1:])
-        share(workers, lambda task: visit(*task), zip(stretches, places, strict=True))
-        start = edges[-1]
+def visit_stretches(
+    keys: Keys,
+    workers: Workers,
+    visit: Callable[[Stretch, slice], Result],
+    max_rows: int = MAX_VISIT_ROWS,
+) -> list[Result]:
+    """Return `visit(stretch, the places that it covers)` for each stretch, computed in parallel."""
+
+    def placed() -> Iterator[tuple[Stretch, slice]]:
+        stop = 0
+        for stretch in _plan(keys, workers, min(task_rows(len(keys), workers), max_rows)):
+            stop += stretch.size
+            yield stretch, slice(stop - stretch.size, stop)
+
+    return workers.run(lambda task: visit(*task), placed())
 
 
 def sorted_blocks(
@@ -82,7 +88,7 @@ def sorted_blocks(
     """
     # Those sorted ahead of the caller add under a byte to each row's memory.
     stretch_rows = min(max(len(keys) // (16 * (workers.threads + 1)), BUCKET_ROWS), MAX_TASK_ROWS)
-    stretches = chain.from_iterable(_plan(keys, workers, stretch_rows, sample, load))
+    stretches = _plan(keys, workers, stretch_rows, sample, load)
     held: list[Rows] = []
     missing = block_rows
     for rows in workers.stream(Stretch.rows, stretches):
@@ -96,23 +102,22 @@ def sorted_blocks(
         yield np.concatenate(held)
 
 
-def task_rows(n_rows: int, workers: Workers) -> int:
-    """Return how many rows make a task, so that the threads finish at about the same time."""
-    return min(max(n_rows // (8 * workers.threads), BUCKET_ROWS), MAX_TASK_ROWS)
-
-
 def _plan(
     keys: Keys,
     workers: Workers,
     stretch_rows: int,
     sample: Keys | None = None,
     load: Load | None = None,
-) -> Iterator[list[Stretch]]:
-    """Yield the stretches in order, in lists: between two lists, it needs the workers itself."""
+) -> Iterator[Stretch]:
+    """Yield the stretches in order. It splits rows with the workers on the way."""
     n_rows = len(keys)
-    if n_rows <= SMALL_ROWS:
-        if n_rows:
-            yield [Stretch(n_rows, partial(_sort_small, keys.encoder, load))]
+    if _is_small(keys):
+        if load and n_rows:
+            load(0, n_rows)
+        order = _small_order(keys)
+        for start in range(0, n_rows, stretch_rows):
+            rows = order[start : start + stretch_rows]
+            yield Stretch(len(rows), partial(np.copyto, src=rows))
         return
     if sample is None or not len(sample):
         sample = keys
@@ -123,42 +128,43 @@ def _plan(
     yield from _split_and_sort(split, workers, stretch_rows, load)
 
 
-def _sort_small(encoder: Encoder, load: Load | None, order: Rows) -> None:
-    if load:
-        load(0, len(order))
-    order[:] = np.arange(len(order))
-    sort_rows(encoder, order)
+def _is_small(keys: Keys) -> bool:
+    # Keys of one word leave no ties to refine, so a split has less to gain.
+    return len(keys) <= SMALL_ROWS * (4 if keys.encoder.layout.is_one_word else 1)
+
+
+def _small_order(keys: Keys) -> Rows:
+    order = np.arange(len(keys))
+    sort_rows(keys.encoder, order)
+    return order
 
 
 def _split_and_sort(
     split: Split, workers: Workers, stretch_rows: int, load: Load | None = None
-) -> Iterator[list[Stretch]]:
+) -> Iterator[Stretch]:
     def split_windows(windows: range) -> None:
         if load:
             load(int(split.starts[windows[0]]), int(split.stops[windows[-1]]))
         split.split_windows(windows.start, windows.stop)
 
     lengths = (split.stops - split.starts).tolist()
-    share(workers, split_windows, runs_of(lengths, task_rows(sum(lengths), workers)))
+    workers.run(split_windows, runs_of(lengths, task_rows(sum(lengths), workers)))
 
-    # A thread's scratch space for the largest bucket adds at most a byte to each row's memory.
-    limit = max(SMALL_ROWS, min(split.buckets.encoder.n_rows // (40 * workers.threads), 1 << 24))
     sizes = split.bucket_sizes().tolist()
-    ready: list[Stretch] = []
+    # The threads' scratch space adds a byte to each row's memory, unless usual buckets need more.
+    affordable = split.buckets.encoder.n_rows // (40 * workers.threads)
+    limit = max(SMALL_ROWS, min(max(affordable, 2 * sum(sizes) // len(sizes)), 1 << 24))
     for buckets in runs_of(sizes, stretch_rows, alone_above=limit):
         first, chosen = buckets.start, sizes[buckets.start : buckets.stop]
         if chosen[0] <= limit:
-            ready.append(Stretch(sum(chosen), partial(split.sort_buckets, first, chosen)))
+            yield Stretch(sum(chosen), partial(split.sort_buckets, first, chosen))
         elif split.buckets.is_one_key(first):
             lengths = _segments(split, first)[1].tolist()
             for windows in runs_of(lengths, stretch_rows):
                 copy = partial(split.copy_rows, first, windows.start, windows.stop)
-                ready.append(Stretch(sum(lengths[windows.start : windows.stop]), copy))
+                yield Stretch(sum(lengths[windows.start : windows.stop]), copy)
         else:
-            yield ready
-            ready = []
             yield from _split_and_sort(_split_again(split, first), workers, stretch_rows)
-    yield ready
 
 
 def _split_again(split: Split, bucket: int) -> Split:
@@ -179,14 +185,12 @@ def _split_again(split: Split, bucket: int) -> Split:
 
 
 def _sample_places(population: int, n_rows: int) -> Rows:
-    """Draw one place from each of some equal strata, enough to choose buckets for `n_rows`.
+    """Draw enough places to choose buckets for `n_rows`.
 
-    The order does not depend on the sample, so it is unseeded: no input can be built against it.
+    The order does not depend on the sample, so the seed is random: no input can defeat it.
     """
-    count = min(population, SAMPLES_PER_RANGE * min(n_rows // BUCKET_ROWS + 8, MAX_RANGES))
-    edges = np.arange(count + 1) * population // count
-    draws = np.frombuffer(os.urandom(4 * count), np.uint32)
-    return edges[:-1] + draws % np.diff(edges)
+    count = SAMPLES_PER_RANGE * min(n_rows // BUCKET_ROWS + 8, MAX_RANGES)
+    return sample_positions(population, count, seed=int.from_bytes(os.urandom(7)))
 
 
 def _choose_buckets(encoder: Encoder, n_rows: int, sample: Encoder, rows: Rows) -> Buckets:

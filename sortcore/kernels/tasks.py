@@ -1,39 +1,17 @@
-"""Cuts a kernel's work into tasks, and runs them."""
+"""Cuts a kernel's work into tasks."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import wait
+from collections.abc import Iterator
 from math import inf
-from typing import TypeVar
 
 from sortcore.workers import Workers
 
-Item = TypeVar("Item")
+MIN_TASK_ROWS = 1 << 16  # Each task takes the GIL a few times, which many threads would queue for.
+MAX_TASK_ROWS = 1 << 19  # A few milliseconds: long beside a hand-over, short beside Ctrl-C.
 
 
-def share(workers: Workers, task: Callable[[Item], object], items: Iterable[Item]) -> None:
-    """Call `task` with each item, in the calling thread and in all the workers but one.
-
-    `Workers.run` wakes the caller after each task. With tasks of a millisecond, that often leaves
-    two threads taking turns on one processor.
-    """
-    waiting = deque(items)
-
-    def work() -> None:
-        try:
-            for item in _drain(waiting):
-                task(item)
-        finally:
-            waiting.clear()  # After an error or Ctrl-C, the others stop too.
-
-    helpers = [workers.submit(work) for _ in range(min(workers.threads, len(waiting)) - 1)]
-    try:
-        work()
-    finally:
-        started = [helper for helper in helpers if not helper.cancel()]
-        wait(started)
-    for helper in started:
-        helper.result()
+def task_rows(n_rows: int, workers: Workers) -> int:
+    """Return how many rows make a task, so that the threads finish at about the same time."""
+    return min(max(n_rows // (8 * workers.threads), MIN_TASK_ROWS), MAX_TASK_ROWS)
 
 
 def runs_of(sizes: list[int], target: int, alone_above: float = inf) -> Iterator[range]:
@@ -50,11 +28,3 @@ def runs_of(sizes: list[int], target: int, alone_above: float = inf) -> Iterator
             start, total = index + 1, 0
     if total:
         yield range(start, len(sizes))
-
-
-def _drain(waiting: deque[Item]) -> Iterator[Item]:
-    while True:
-        try:
-            yield waiting.popleft()
-        except IndexError:
-            return

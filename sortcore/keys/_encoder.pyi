@@ -11,6 +11,7 @@ class Coding(IntEnum):
     TEXT = 4
 
 class Layout:
+    is_one_word: bool
     def __init__(self, words: list[list[Piece]]) -> None: ...
 
 class Encoder:

@@ -44,6 +44,10 @@ cdef class Layout:
         PyMem_Free(self.words)
         PyMem_Free(self.pieces)
 
+    @property
+    def is_one_word(self):
+        return is_last_word(self, 0)
+
 
 @cython.final
 @cython.auto_pickle(False)
@@ -247,7 +251,7 @@ cdef wide encode_text(
     cdef int64_t offset_mask = (<int64_t>1 << TEXT_OFFSET_BITS) - 1
     cdef int64_t offsets[BATCH]
     cdef uint64_t masks[BATCH]
-    cdef uint64_t remaining, value
+    cdef uint64_t remaining, n_bits, value
     cdef int64_t i
     if not consecutive:
         for i in range(n):
@@ -255,7 +259,8 @@ cdef wide encode_text(
     for i in range(n):  # Apart from the loads, this runs in vectors and not in branches.
         offsets[i] = min(depths[i] & offset_mask, found.lengths[i])
         remaining = min(found.lengths[i] - offsets[i], TEXT_BYTES + 1)
-        masks[i] = ~(UINT64_MAX >> 8 * (remaining - (remaining >> 3)))
+        n_bits = 8 * (remaining - (remaining >> 3))  # Inside the shift, GCC would not vectorise it.
+        masks[i] = ~(UINT64_MAX >> n_bits)
         words[i] = (remaining + 1) ^ flip
     for i in range(n):
         if found.room[i] - offsets[i] >= 8:

@@ -58,3 +58,16 @@ cdef inline const void* readable(array, int64_t item_size, int64_t count) except
 
 cdef inline void* writable(array, int64_t item_size, int64_t count) except? NULL:
     return items_of(array, item_size, count, PyBUF_WRITABLE)
+
+
+cdef inline const int64_t* checked_rows(array, int64_t count, int64_t n_rows) except? NULL:
+    """Return the address of `count` row numbers, having checked that each is below `n_rows`."""
+    cdef const int64_t* rows = <const int64_t*>readable(array, 8, count)
+    cdef uint64_t signs = 0
+    cdef int64_t i
+    with nogil:
+        for i in range(count):
+            signs |= <uint64_t>rows[i] | (<uint64_t>n_rows - 1 - <uint64_t>rows[i])
+    if signs >> 63:
+        raise IndexError(f"A row is not among the {n_rows} rows.")
+    return rows

@@ -106,14 +106,15 @@ cdef class Values:
         cdef const Chunk* chunk = chunk_of(self, rows[0])
         cdef int i
         if self.n_chunks == 1 or (consecutive and rows[n - 1] < chunk[1].start):
+            locate_in_chunk(chunk[0], rows, n, consecutive, found.addresses)
             if self.storage == FIXED and not self.has_nulls and self.dictionary is None:
-                locate_in_chunk(chunk[0], rows, n, consecutive, found.addresses)
                 return
             for i in range(n):
                 chunks[i] = chunk
         else:
             for i in range(n):
-                chunks[i] = chunk_of(self, rows[i])
+                chunks[i] = chunk = chunk_of(self, rows[i])
+                found.addresses[i] = chunk.items + (rows[i] - chunk.start) * chunk.stride
 
         if self.has_nulls:
             for i in range(n):
@@ -122,11 +123,7 @@ cdef class Values:
         if self.storage == BITS:
             for i in range(n):
                 found.addresses[i] = &BOOLEANS[bit_of(chunks[i].items, chunks[i], rows[i])]
-            return
-        for i in range(n):
-            chunk = chunks[i]
-            found.addresses[i] = chunk.items + (rows[i] - chunk.start) * chunk.stride
-        if self.dictionary is not None:
+        elif self.dictionary is not None:
             follow_indices(self, chunks, n, found)
         elif self.storage == VIEWS:
             follow_views(chunks, n, self.has_nulls, found)

@@ -1,6 +1,6 @@
 import pytest
 
-from sortcore.kernels import order
+from sortcore.kernels import order, tasks
 from sortcore.workers import Workers
 
 TINY = {
@@ -23,3 +23,4 @@ def tiny_thresholds(monkeypatch):
     """Make a few thousand rows take every path that millions do."""
     for name, value in TINY.items():
         monkeypatch.setattr(order, name, value)
+    monkeypatch.setattr(tasks, "MIN_TASK_ROWS", 20)

@@ -5,6 +5,8 @@ from patterns import NUMBER_PATTERNS, numbers
 import sortcore
 from sortcore import SortError
 from sortcore.arrays import numbers as policy
+from sortcore.kernels import order
+from sortcore.kernels.numbers import word_coder
 
 NUMBER_TYPES = [
     "?",
@@ -30,9 +32,8 @@ def both_paths(request, monkeypatch):
     """Run a test once with NumPy taking the small inputs, and once with the kernels taking them."""
     if request.param == "kernels_only":
         request.getfixturevalue("tiny_thresholds")
-        monkeypatch.setattr(policy, "MIN_GRID_ROWS", 200)
         monkeypatch.setattr(policy, "MIN_ARGSORT_ROWS", 0)
-        monkeypatch.setattr(policy, "MIN_COUNTED_ROWS", {1: 0, 2: 0})
+        monkeypatch.setattr(policy, "MIN_SORT_ROWS", {1: 0, 2: 0, 4: 200, 8: 200})
         monkeypatch.setattr(policy, "COUNTED_STEP", 1000)
 
 
@@ -82,12 +83,45 @@ def test_every_pattern(pattern, dtype, both_paths):
     ("dtype", "n"),
     [
         *(("i8", policy.MIN_ARGSORT_ROWS + step) for step in (-1, 0)),
-        *((dtype, policy.MIN_GRID_ROWS + step) for dtype in ("f4", "i8") for step in (-1, 0, 1)),
-        *((f"i{size}", n) for size, n in policy.MIN_COUNTED_ROWS.items()),
+        *(("f4", 4 * order.SMALL_ROWS + step) for step in (0, 1)),
+        *(
+            (dtype, policy.MIN_SORT_ROWS[int(dtype[1])] + step)
+            for dtype in ("i1", "i2", "f4", "i8")
+            for step in (-1, 0)
+        ),
     ],
 )
 def test_sizes_around_the_real_thresholds(dtype, n):
     check(any_bits(dtype, n))
+
+
+@pytest.mark.parametrize("pattern", NUMBER_PATTERNS)
+def test_32_bit_buckets_of_full_size(pattern):
+    """Only buckets of thousands of numbers are finished by exchanging neighbours."""
+    values = numbers(pattern, 200_001, "u4") * np.uint32(7)
+    coder = word_coder(values.dtype, False)
+    for n in (1023, 1024, 2047, 2048, 2049, 2059, 24_575, len(values)):
+        words = values[-n:].copy()
+        coder.sort_buckets(words, np.array([0, n]))
+        assert np.array_equal(words, np.sort(values[-n:]))
+
+
+@pytest.mark.parametrize("n_values", [2, 999, 1000, 1999, 2000, 2001])
+def test_keys_that_are_dense_enough_to_count(n_values):
+    rng = np.random.default_rng(n_values)
+    rows = np.zeros(1000, "i8, i8")
+    rows["f0"], rows["f1"] = rng.integers(0, n_values, 1000), rng.integers(0, 3, 1000)
+    rows["f0"][:2] = n_values - 1, 0
+    assert np.array_equal(sortcore.argsort(rows), np.lexsort([rows["f1"], rows["f0"]]))
+
+
+@pytest.mark.parametrize("threads", [1, 3, 256])
+def test_any_number_of_threads(threads):
+    values = numbers("zipf_1", 1_000_003, "i8") + numbers("uniform", 1_000_003, "u2")
+    expected = values.argsort(kind="stable")
+    assert np.array_equal(sortcore.argsort(values, threads=threads), expected)
+    values = numbers("uniform", 1_000_003, "i8")
+    assert np.array_equal(sortcore.sort(values, threads=threads), np.sort(values))
 
 
 @pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])
@@ -96,7 +130,10 @@ def test_floats_are_ordered_by_value_and_keep_their_signs(dtype, tiles, both_pat
     values = SPECIAL_FLOATS.astype(dtype)
     assert sortcore.argsort(values).tolist() == [2, 1, 4, 5, 0, 3]
     assert sortcore.argsort(values, descending=True).tolist() == [5, 1, 4, 2, 0, 3]
-    for tiled in (np.tile(values, tiles), np.tile(values[[3, 1, 5]], tiles)):
+    for tiled in (
+        np.tile(values, tiles),
+        *(np.tile(values[i], tiles) for i in ([3, 1, 5], [1, 4])),
+    ):
         check(tiled)
         check(tiled, descending=True)
 
