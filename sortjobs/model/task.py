@@ -63,6 +63,7 @@ class Task:
     n_tasks: int
     memory: int  # The bytes that it may hold.
     input: MapInput | None = None
+    reading: str = ""  # The file that it has reached, if its input has several.
     group_by: Sequence[str] = ()
     counters: Counter[str] = field(default_factory=Counter)
     stopping: threading.Event = field(default_factory=threading.Event)
@@ -70,7 +71,7 @@ class Task:
     cleanup: ExitStack = field(default_factory=ExitStack)
 
     def __str__(self) -> str:
-        return self.input.name if self.input else f"partition {self.number}"
+        return self.reading or (self.input.name if self.input else f"partition {self.number}")
 
     @property
     def block_bytes(self) -> int:
@@ -90,6 +91,10 @@ def require_file(given: Input) -> File:
     if not isinstance(given, File):
         raise SortError(f"{given.name}: a job may read its input twice. Save it to a file.")
     return given
+
+
+def name_of_several(names: Sequence[object]) -> str:
+    return f"{names[0]}{f' and {len(names) - 1:,} more files' if len(names) > 1 else ''}"
 
 
 def memory_per_task(workspace: Workspace, n_tasks: int, share: float = TASK_MEMORY_SHARE) -> int:

@@ -1,15 +1,18 @@
 """Runs a job from table files to table files."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, islice
+from typing import NamedTuple
 
 import pyarrow as pa
 
+from sortcore.buffers import BufferPool
 from sortcore.errors import SortError
 from sortcore.files import open_ends
-from sortcore.formats import FormatOptions
+from sortcore.formats import CONVERTIBLE, FormatOptions
 from sortcore.formats.arrow.rows import ArrowRows
 from sortcore.formats.by import find_column
 from sortcore.rows import Selection, Source, Writing
@@ -26,10 +29,13 @@ from sortjobs.model.job import Job, JobResult
 from sortjobs.model.keying import listed
 from sortjobs.model.running import run_job
 from sortjobs.model.schemas import Shape
-from sortjobs.model.task import FRAMEWORK, JobInput, MapInput, Task, require_file
+from sortjobs.model.task import FRAMEWORK, JobInput, MapInput, Task, name_of_several, require_file
 from sortjobs.tables.files import Table, check_unicode, new_table, open_table
 
 _TASK_BYTES = 32 << 20
+_SMALL_BYTES = 1 << 20
+_SMALL_FILES_AT_ONCE = 32
+_MIN_TASKS = 64
 _MIN_SAMPLE_BYTES = 64 << 10
 _SAMPLED_SHARE = 1 / 8
 
@@ -54,7 +60,7 @@ def run_on_tables(
     files = list(map(require_file, inputs))
     with open_ends(inputs, name, 1, limits, progress) as (output, workspace):
         table = open_table(inputs, options | {"by": _named_columns(job, types)}, workspace)
-        given = _TableInput(table, files, _with_types(table, types))
+        given = _TableInput(table, files, _with_types(table, types), job.n_reducers > 0)
         return run_job(
             job, given, _Parts(output_format), output, engine or LocalEngine(), workspace
         )
@@ -79,33 +85,58 @@ def _with_types(table: Table, types: Mapping[str, str | type | pa.DataType]) -> 
     return schema
 
 
-@dataclass
-class _Shard(MapInput):
+class _Stretch(NamedTuple):
     name: str
-    number: int
     n_bytes: int
     source: Source[pa.RecordBatch]
+
+    @property
+    def is_small(self) -> bool:
+        return self.n_bytes < _SMALL_BYTES
+
+    def batches(
+        self, step: Callable[[pa.RecordBatch], pa.RecordBatch], cost: int, workspace: Workspace
+    ) -> Iterator[pa.RecordBatch]:
+        if not self.is_small:
+            return self.source.stream(cost, step, workspace)
+        # Handing so little to other threads would cost more than reading it here.
+        reads = (
+            self.source.read(each, BufferPool(), workspace) for each in self.source.splits(cost)
+        )
+        return (step(decode()) for decode in reads)
+
+
+@dataclass
+class _Shard(MapInput):
+    stretches: list[_Stretch]
+    number: int
     schema: pa.Schema
     is_text: bool
 
+    def __post_init__(self) -> None:
+        self.name = name_of_several([each.name for each in self.stretches])
+        self.n_bytes = sum(each.n_bytes for each in self.stretches)
+
     def read(self, task: Task, workspace: Workspace) -> Iterator[pa.RecordBatch]:
         n_rows = 0
-        for batch in self.source.stream(task.block_bytes, self._typed, workspace):
-            task.check()
-            n_rows += len(batch)
-            if len(batch):
+        for stretch in self.stretches:
+            task.reading, typed = stretch.name, partial(self._typed, stretch.name)
+            for batch in filter(len, stretch.batches(typed, task.block_bytes, workspace)):
+                task.check()
+                n_rows += len(batch)
                 yield batch
+        task.reading = ""
         task.count("Map input records", n_rows, FRAMEWORK)
         if not n_rows:  # The map then shows its columns even so.
             yield ArrowRows(self.schema).empty()
 
-    def _typed(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+    def _typed(self, name: str, batch: pa.RecordBatch) -> pa.RecordBatch:
         if self.is_text:
-            check_unicode(batch, self.name)
-        columns = map(self._cast, batch.columns, self.schema)
+            check_unicode(batch, name)
+        columns = map(partial(self._cast, name), batch.columns, self.schema)
         return pa.RecordBatch.from_arrays(list(columns), schema=self.schema)
 
-    def _cast(self, array: pa.Array, field: pa.Field) -> pa.Array:
+    def _cast(self, name: str, array: pa.Array, field: pa.Field) -> pa.Array:
         if array.type == field.type:
             return array
         import pyarrow.compute as pc
@@ -118,39 +149,44 @@ class _Shard(MapInput):
             return array.cast(field.type)
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
             raise SortError(
-                f"{self.name}: column {field.name!r} is not all {field.type} ({error}). "
+                f"{name}: column {field.name!r} is not all {field.type} ({error}). "
                 "Mend it, or leave it out of `types` and convert it in the map."
             ) from None
 
 
 class _TableInput(JobInput):
-    def __init__(self, table: Table, files: Sequence[File], schema: pa.Schema) -> None:
+    def __init__(
+        self, table: Table, files: Sequence[File], schema: pa.Schema, is_shuffled: bool
+    ) -> None:
         self._sources = [(file, table.source([file])) for file in files]
-        self._schema = schema
-        self._is_text = table.format_name not in ("parquet", "arrow")
+        is_text = table.format_name not in CONVERTIBLE
+        self._shard = partial(_Shard, schema=schema, is_text=is_text)
+        # Many small files share tasks, unless each is to become a part of the output.
+        self._files_at_once = min(_SMALL_FILES_AT_ONCE, len(files) // _MIN_TASKS) * is_shuffled
 
     def tasks(self, n_slots: int) -> list[_Shard]:
-        return self._shards(_TASK_BYTES)
+        runs: list[list[_Stretch]] = []
+        for stretch in self._stretches(_TASK_BYTES):
+            has_room = runs and runs[-1][0].is_small and len(runs[-1]) < self._files_at_once
+            if not (has_room and stretch.is_small):
+                runs.append([])
+            runs[-1].append(stretch)
+        return [self._shard(run, number) for number, run in enumerate(runs)]
 
     def samples(self, count: int) -> list[_Shard]:
         total = sum(source.size.cost if source.size else 0 for _, source in self._sources)
         cost = int(total * _SAMPLED_SHARE / count)
-        shards = self._shards(max(_MIN_SAMPLE_BYTES, min(cost, BLOCK_BYTES)))
-        return [shards[idx] for idx in sample_positions(len(shards), count).tolist()]
+        stretches = list(self._stretches(max(_MIN_SAMPLE_BYTES, min(cost, BLOCK_BYTES))))
+        chosen = sample_positions(len(stretches), count).tolist()
+        return [self._shard([stretches[idx]], idx) for idx in chosen]
 
-    def _shards(self, cost: int) -> list[_Shard]:
-        """Compressed text cannot be entered in the middle, so each such file is one task."""
-        shards: list[_Shard] = []
+    def _stretches(self, cost: int) -> Iterator[_Stretch]:
+        """Compressed text cannot be entered in the middle, so each such file is one."""
         for file, source in self._sources:
             split_cost = min(cost, BLOCK_BYTES) // 4
-            stretches = (list(source.shards(cost, split_cost)) if source.size else []) or [source]
-            n_bytes = (source.size.n_bytes if source.size else file.size) // len(stretches)
-            for stretch in stretches:
-                shard = _Shard(
-                    file.name, len(shards), n_bytes, stretch, self._schema, self._is_text
-                )
-                shards.append(shard)
-        return shards
+            shards = (list(source.shards(cost, split_cost)) if source.size else []) or [source]
+            n_bytes = (source.size.n_bytes if source.size else file.size) // len(shards)
+            yield from (_Stretch(file.name, n_bytes, shard) for shard in shards)
 
 
 @dataclass

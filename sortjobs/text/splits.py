@@ -9,7 +9,7 @@ from sortcore.buffers import Bytes
 from sortcore.formats.text.inputs import TextInput
 from sortcore.storage.files import File, Input
 from sortcore.workspace import Workspace
-from sortjobs.model.task import FRAMEWORK, JobInput, MapInput, Task, require_file
+from sortjobs.model.task import FRAMEWORK, JobInput, MapInput, Task, name_of_several, require_file
 from sortjobs.text._lines import count_lines, with_line_feeds
 from sortjobs.text.blocks import LINE_ENDS, file_blocks, stream_blocks
 
@@ -70,8 +70,7 @@ class TextTask(MapInput):
     number: int = 0
 
     def __post_init__(self) -> None:
-        n_more = len(self.stretches) - 1
-        self.name = f"{self.stretches[0]}{f' and {n_more:,} more files' if n_more else ''}"
+        self.name = name_of_several(self.stretches)
         self.n_bytes = sum(stretch.stop - stretch.start for stretch in self.stretches)
 
     def read(self, task: Task, workspace: Workspace) -> Iterator[Bytes]:
