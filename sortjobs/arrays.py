@@ -10,14 +10,11 @@ NUMBERS = {pa.from_numpy_dtype(dtype): dtype for dtype in map(np.dtype, "bhiqBHI
 
 
 def as_array(values: Any) -> pa.Array:
-    """Return what `pa.array` would, for an array or a list that a user's function made."""
+    """Return what `pa.array` would, for an array or a list that a user made."""
     if isinstance(values, pa.Array):
         return values
     if isinstance(values, str | bytes):  # pyarrow would make a row of each character.
-        raise TypeError(
-            f"A column must be an array or a list, not {values[:60]!r}. "
-            "For a function that returns single rows, use `per_row`."
-        )
+        raise TypeError(f"A column must be an array or a list, not {values[:60]!r}.")
     is_plain = type(values) is np.ndarray and values.ndim == 1
     return from_numpy(values) if is_plain and values.dtype in NUMBERS.values() else pa.array(values)
 
@@ -50,6 +47,11 @@ def binary_array(offsets: NDArray[Any], data: Any) -> pa.Array:
         raise OverflowError("A batch of text must be under 2 GiB.")
     buffers = [None, pa.py_buffer(offsets.astype(np.int32, copy=False)), pa.py_buffer(data)]
     return pa.Array.from_buffers(pa.binary(), len(offsets) - 1, buffers)
+
+
+def text_scalar(text: str) -> pa.Scalar:
+    data = text.encode()
+    return binary_array(np.array([0, len(data)]), data).view(pa.string())[0]
 
 
 def batch_of(**columns: pa.Array) -> pa.RecordBatch:

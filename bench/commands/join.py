@@ -1,7 +1,6 @@
 """`graysort join`."""
 
 import sys
-import time
 from typing import Annotated, Unpack
 
 from typer import Argument, Option
@@ -9,9 +8,8 @@ from typer import Argument, Option
 from sortbench.commands import options
 from sortbench.commands.format_options import with_options
 from sortbench.commands.stats import save_stats, summary_line
-from sortbench.progress import show_progress
+from sortbench.commands.work import Work, with_work
 from sortcore.formats import FormatOptions
-from sortjobs.engines import open_engine
 from sortjobs.hadoop.counters import format_counters
 
 _LAYOUT = ("format", "separator", "no_header", "no_quotes", "title_lines", "decimal", "encoding")
@@ -19,7 +17,9 @@ _USUAL_RATE = 0.01
 
 
 @with_options(*_LAYOUT)
+@with_work()
 def join(
+    work: Work,
     left: Annotated[str, Argument(metavar="LEFT", help="A file, directory, glob or URL.")],
     right: Annotated[str, Argument(metavar="RIGHT", help="Likewise.")],
     output: options.Output,
@@ -53,13 +53,6 @@ def join(
         Option(metavar="FORMAT", help="Default: by the extension of OUT, or else that of LEFT."),
     ] = None,
     parts: options.Parts = None,
-    memory: options.Memory = None,
-    threads: options.Threads = None,
-    scratch: options.Scratch = None,
-    engine: options.EngineName = None,
-    address: options.Address = None,
-    stats: options.Stats = None,
-    quiet: options.Quiet = False,
     **layout: Unpack[FormatOptions],
 ) -> None:
     """Join two CSV, TSV, Parquet or Arrow tables of any size.
@@ -68,11 +61,7 @@ def join(
     """
     from sortjobs import join_files
 
-    with (
-        open_engine(engine, address, memory=memory, threads=threads, scratch=scratch) as running,
-        show_progress(None, {"decode": "Reading", "write": "Writing"}, quiet=quiet) as progress,
-    ):
-        start = time.perf_counter()
+    with work.running(None, {"decode": "Reading", "write": "Writing"}) as (engine, progress):
         result = join_files(
             left,
             right,
@@ -83,16 +72,13 @@ def join(
             bloom=_USUAL_RATE if bloom and bloom_rate is None else bloom_rate,
             parts=parts,
             output_format=output_format,
-            memory=memory,
-            threads=threads,
-            scratch=scratch,
-            engine=running,
+            engine=engine,
             progress=progress,
+            **work.limits,
             **layout,
         )
-        seconds = time.perf_counter() - start
-    if stats:
-        save_stats(result, stats)
-    if not quiet:
+    if not work.quiet:
         print(format_counters(result.counters), file=sys.stderr)
-        print(summary_line("Wrote", result, seconds, result.plan.reason), file=sys.stderr)
+        print(summary_line("Wrote", result, work.seconds, result.plan.reason), file=sys.stderr)
+    if work.stats:
+        save_stats(result, work.stats)

@@ -16,7 +16,7 @@ from sortcore.formats.text.column_types import DATE_READINGS
 from sortcore.formats.text.syntax import Rule
 from sortcore.keys import Keys
 from sortcore.keys.arrow import Column, arrow_keys, kind_of
-from sortjobs.arrays import binary_array, to_numpy
+from sortjobs.arrays import binary_array, from_numpy, text_scalar, to_numpy
 from sortjobs.tables.files import Table
 
 _READINGS = {"number": Reading.NUMBER, "float": Reading.NUMBER, **DATE_READINGS}
@@ -33,11 +33,12 @@ class KeyColumn:
     def values(self, batch: pa.RecordBatch, side: int) -> pa.Array:
         array = self.cast(batch.column(self.places[side]), self.type)
         if self.rules:
-            return encode_keys(array.fill_null("") if array.null_count else array, self.rules[side])
+            return encode_keys(_filled(array), self.rules[side])
         if pa.types.is_floating(self.type):  # pyarrow would compare the bits of zeros and NaNs.
             import pyarrow.compute as pc
 
-            return pc.if_else(pc.is_nan(array), float("nan"), pc.add(array, 0.0))
+            nan, zero = from_numpy(np.array([np.nan, 0.0]))
+            return pc.if_else(pc.is_nan(array), nan, pc.add(array, zero))
         return array
 
     def is_present(self, values: pa.Array) -> NDArray[np.bool_]:
@@ -60,6 +61,10 @@ class KeyColumn:
                 f"The key {self.name} cannot be compared as {data_type}: {error}. "
                 f"State a type, as in --on {self.name}:number, or cast the column."
             ) from None
+
+
+def _filled(texts: pa.Array) -> pa.Array:
+    return texts.fill_null(text_scalar("")) if texts.null_count else texts
 
 
 def keys_of(batch: pa.RecordBatch) -> Keys:

@@ -29,10 +29,8 @@ Row = dict[str, Any]
 _ROWS_AT_ONCE = 4096  # As Python objects.
 _SHOWN_ROWS = 3
 _SHOWN_CHARACTERS = 500
-_PLAIN_FORM = (
-    "A plain map is given an Arrow record batch. To take one row, wrap it in `per_row`.",
-    "A plain reducer is given `Groups`. To take a key and its rows, wrap it in `per_row`.",
-)
+_MAP_HINT = "A plain map takes and returns batches. For single rows, wrap it in `per_row`."
+_REDUCE_HINT = "A plain reducer takes `Groups`. For a key and its rows, wrap it in `per_row`."
 
 
 @dataclass(frozen=True)
@@ -42,7 +40,9 @@ class Step:
 
 def as_step(function: Function | Step) -> Step:
     """A plain function maps one batch, or reduces one `Groups`."""
-    return function if isinstance(function, Step) else Step(partial(_run_batches, function))
+    if isinstance(function, Step):
+        return function
+    return Step(partial(_run_batches, function, is_plain=True))
 
 
 def per_row(function: Function) -> Step:
@@ -70,7 +70,7 @@ def on_arrays(*, returns: str | Sequence[str]) -> Callable[[Function], Step]:
             arrays = function(*(_array(given, name) for name in wanted))
             return dict(zip(names, arrays if isinstance(arrays, tuple) else [arrays], strict=True))
 
-        return as_step(call)
+        return Step(partial(_run_batches, call, is_plain=False))
 
     return decorate
 
@@ -108,9 +108,12 @@ def _as_column(values: Any) -> pa.Array | pa.ChunkedArray:
     return values if isinstance(values, pa.ChunkedArray) else as_array(values)
 
 
-def _run_batches(function: Function, batches: Iterator[Any], task: Task) -> Iterator[Any]:
+def _run_batches(
+    function: Function, batches: Iterator[Any], task: Task, is_plain: bool
+) -> Iterator[Any]:
+    hint = (_MAP_HINT if task.phase == "map" else _REDUCE_HINT) if is_plain else ""
     for given in batches if task.phase == "map" else whole_groups(batches, task):
-        with blaming(task, partial(_culprit, function, given), _PLAIN_FORM[task.phase != "map"]):
+        with blaming(task, partial(_culprit, function, given), hint):
             yield from _as_batches(function(given))
 
 
@@ -165,7 +168,7 @@ def _as_rows(result: Any) -> Iterator[Row]:
 
 
 @contextmanager
-def blaming(task: Task, place: Callable[[Exception], str], form: str = "") -> Iterator[None]:
+def blaming(task: Task, place: Callable[[Exception], str], hint: str = "") -> Iterator[None]:
     """Report a user's exception with its own traceback, which a remote task would lose."""
     try:
         yield
@@ -173,11 +176,11 @@ def blaming(task: Task, place: Callable[[Exception], str], form: str = "") -> It
         raise
     except Exception as error:
         report = traceback.TracebackException.from_exception(error)
-        folder = str(Path(__file__).parent)
+        folder = str(Path(__file__).parents[1])
         report.stack[:] = [frame for frame in report.stack if not frame.filename.startswith(folder)]
         lines = [f"The {task.phase} function failed on {task}{place(error)}:\n", *report.format()]
         # These two are what a function that was written for another form meets.
-        lines += [form] if isinstance(error, TypeError | AttributeError) else []
+        lines += [hint] if isinstance(error, TypeError | AttributeError) else []
         raise TaskError("".join(lines).rstrip()) from error
 
 

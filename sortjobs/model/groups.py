@@ -61,7 +61,9 @@ class Groups:
         The functions are those of pyarrow's `group_by`: sum, count, min, max, mean and more.
         """
         if not all(isinstance(each, tuple | list) and len(each) == 2 for each in results.values()):
-            raise TypeError('Give a column and a function for each, as in total=("amount", "sum").')
+            raise ValueError(
+                'Give a column and a function for each, as in total=("amount", "sum").'
+            )
         columns = dict(zip(self.group_by, self.keys.columns, strict=True))
         for name, (column, how) in results.items():
             columns[name] = self.reduce(self.rows[column], how)
@@ -83,7 +85,7 @@ class Groups:
         try:
             reduced = table.group_by("group", use_threads=False).aggregate([("value", how)])
         except (pa.ArrowKeyError, pa.ArrowNotImplementedError):
-            raise TypeError(
+            raise ValueError(
                 f"There is no aggregate {how!r} of {values.type}. Use sum, count, min, max, mean "
                 "or another of pyarrow's, and give numbers in CSV a type: run(..., types={...})."
             ) from None

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from importlib.util import find_spec
 from typing import Any, TypeVar
 
 import pyarrow as pa
@@ -26,6 +27,8 @@ Batches = Iterator[pa.RecordBatch]
 RunTask = Callable[[Task, Workspace], Batches]
 
 _MAX_COMBINED_BYTES = 32 << 20
+_PANDAS_BYTES = 64_000_000
+_LEAST_SHUFFLE_BYTES = 32_000_000  # With less, merging would take several times as long.
 _ROW_BYTES = 50  # A guess, for the plan. The sort itself goes by the rows that arrive.
 
 
@@ -110,12 +113,19 @@ class MappedSource(Source[pa.RecordBatch]):
     ) -> None:
         self.name = "the map's output"
         self.rows = rows
+        self._task_share = given.memory_share
         self.memory_share = given.memory_share
         self._collect = in_order if given.keeps_order else as_ready
         self._run_task = run_task
         self._n_tasks = len(inputs)
         self._threads = threads
         self._select(inputs)
+
+    def leave_room_for_pandas(self, memory: int) -> None:
+        """pyarrow imports it, if it is installed, as soon as it converts any Python value."""
+        spare = memory * (1 - self._task_share) - _LEAST_SHUFFLE_BYTES
+        if spare > 0 and find_spec("pandas"):
+            self.memory_share += min(spare, _PANDAS_BYTES) / memory
 
     def _select(self, inputs: Sequence[MapInput]) -> None:
         self._inputs = inputs
@@ -148,7 +158,7 @@ class MappedSource(Source[pa.RecordBatch]):
     def stream(
         self, cost: int, step: Callable[[pa.RecordBatch], Result], workspace: Workspace
     ) -> Iterator[Result]:
-        memory = memory_per_task(workspace, len(self._inputs), self.memory_share)
+        memory = memory_per_task(workspace, len(self._inputs), self._task_share)
 
         def run(given: MapInput, stopping: threading.Event) -> Sized[Result]:
             task = Task("map", given.number, self._n_tasks, memory, given, stopping=stopping)

@@ -86,6 +86,8 @@ def run_job(
         output, wanted.format(shape), names, PartitionColumn(len(names)), reducer=reducer
     )
     source = MappedSource(keying.shuffled_rows(trial), mapper, given, inputs, work.workers.threads)
+    if given.may_import_pandas:
+        source.leave_room_for_pandas(work.memory)
     with closing(source):
         return job_result(driver.shuffle(source, sink, engine, work), output, REDUCE_OUTPUT_RECORDS)
 

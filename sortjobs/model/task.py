@@ -40,9 +40,10 @@ class MapInput(ABC):
 
 
 class JobInput(ABC):
-    """A job's whole input."""
+    """A job's whole input, and what its map tasks need."""
 
     memory_share = TASK_MEMORY_SHARE  # For its map tasks.
+    may_import_pandas = False
     keeps_order = True  # Whether rows with equal keys must reach a reducer in their order.
 
     @abstractmethod

@@ -52,6 +52,7 @@ def streaming_job(options: Options, config: Config) -> TextJob:
     if reducers and options.reducer == "aggregate":
         from sortjobs.streaming import aggregate
 
+        tasks.may_import_pandas = True
         job = replace(job, combine=aggregate.combine, reduce=aggregate.reduce)
     elif reducers and options.reducer is not None:
         reducer = _command(options.reducer, "reduce", setting, config)

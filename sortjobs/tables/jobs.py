@@ -155,6 +155,8 @@ class _Shard(MapInput):
 
 
 class _TableInput(JobInput):
+    may_import_pandas = True
+
     def __init__(
         self, table: Table, files: Sequence[File], schema: pa.Schema, is_shuffled: bool
     ) -> None:

@@ -10,6 +10,7 @@ import pytest
 from programs import run
 
 from sortcore import SortError
+from sortcore.kernels.equality import hash_keys
 from sortjobs import join_files
 
 KINDS = ["inner", "left", "right", "full", "semi", "anti"]
@@ -131,6 +132,30 @@ def test_the_filter_spares_the_shuffle(tmp_path):
     )
     assert filtered["Join/Shuffled bytes"] < plain["Join/Shuffled bytes"] / 10
     assert 195_000 < filtered[DROPPED] <= 198_000
+
+
+@pytest.mark.parametrize("how", ["inner", "semi", "right"])
+def test_the_keys_that_pass_filter_the_smaller_table(tmp_path, how):
+    left = pa.table({"id": np.arange(200_000), "n": np.arange(200_000)})
+    right = pa.table({"id": np.arange(199_000, 249_000)})
+    found, result = joined(
+        tmp_path, left, right, on="id", how=how, strategy="repartition", bloom=0.01
+    )
+    assert rows_of(found) == rows_of(by_duckdb(left, right, "id", how))
+    assert (result.counters[DROPPED] > 240_000) == (how != "right")
+
+
+@pytest.mark.parametrize("strategy", STRATEGIES)
+def test_keys_that_share_a_hash(tmp_path, monkeypatch, strategy):
+    monkeypatch.setattr("sortjobs.joins.matching.hash_keys", lambda keys: hash_keys(keys) >> 59)
+    left, right = random_table(2000, 900, "a", 1), random_table(500, 1200, "b", 2)
+    found, _ = joined(tmp_path, left, right, on="id,kind", how="full", strategy=strategy)
+    assert rows_of(found) == rows_of(by_duckdb(left, right, "id, kind", "full"))
+
+
+def test_a_key_that_the_smaller_table_repeats_a_million_times(tmp_path):
+    left, right = pa.table({"id": np.arange(1_100_000)}), pa.table({"id": np.full(10**6, 7)})
+    assert joined(tmp_path, left, right, on="id", how="semi")[0].to_pylist() == [{"id": 7}]
 
 
 def join_text(folder, left, right, **options):

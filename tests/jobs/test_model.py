@@ -1,4 +1,6 @@
 import gzip
+import subprocess
+import sys
 from collections import Counter
 from itertools import count
 from pathlib import Path
@@ -11,7 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from sortcore import SortError
-from sortjobs import Job, TaskError, on_arrays, per_row, per_task
+from sortjobs import Groups, Job, TaskError, on_arrays, per_row, per_task
 
 N_ROWS = 120_000
 _outputs = count()
@@ -279,3 +281,80 @@ def test_the_header_of_one_column_is_not_taken_for_a_title(tmp_path):
     (tmp_path / "in.csv").write_text("tag\nc|d\na|b\n")
     Job(sort_by="tag").run(tmp_path / "in.csv", tmp_path / "out")
     assert pq.read_table(tmp_path / "out").to_pydict() == {"tag": ["a|b", "c|d"]}
+
+
+@pytest.mark.parametrize("text", ["tag\nc|d\na|b\n", "tag\nplain\n\nc;d\na;b\n"])
+def test_a_header_that_may_be_a_title_must_be_settled(parts_of, tmp_path, text):
+    (path := tmp_path / "in.csv").write_text(text)
+    job = Job(map=lambda rows: rows)
+    with pytest.raises(SortError, match=r"'tag' may be the header .*title_lines"):
+        parts_of(job, path)
+    for settled in ({"title_lines": 0}, {"types": {"tag": str}}, {"separator": ","}):
+        assert (
+            list(filter(None, parts_of(job, path, **settled)[0]["tag"].to_pylist()))
+            == text.split()[1:]
+        )
+
+
+@pytest.mark.parametrize("text", ["Report\na,b\n1,2\n", "Report;\na;b\n1;2\n", "\na|b\n1|2\n"])
+def test_a_clear_title_is_skipped(parts_of, tmp_path, text):
+    (tmp_path / "in.csv").write_text(text)
+    assert parts_of(Job(), tmp_path / "in.csv")[0].to_pylist() == [{"a": "1", "b": "2"}]
+
+
+@pytest.mark.parametrize("how", ["sum", "count", "min", "max", "mean", "count_distinct"])
+@pytest.mark.parametrize(
+    "values",
+    [
+        pa.array([9, 100, 100, -3, 5], pa.int8()),
+        pa.array([9, 2**31, 2**31, 0, 5], pa.uint32()),
+        pa.array([9, 0.5, float("nan"), float("nan"), 0.25], pa.float32()),
+        pa.array([9, 1, None, None, 5]),
+    ],
+)
+def test_aggregates_are_those_of_pyarrow(values, how):
+    rows = pa.record_batch({"k": [0, 1, 1, 2, 3], "v": values})[1:]
+    found = Groups(rows, np.array([0, 2, 3, 4]), ["k"]).aggregate(v=("v", how))
+    expected = pa.table(rows).group_by("k", use_threads=False).aggregate([("v", how)])
+    assert found["v"].type == expected[1].type
+    assert repr(found["v"].to_pylist()) == repr(expected[1].to_pylist())
+
+
+@pytest.mark.parametrize(
+    ("job", "message"),
+    [
+        (Job(map=lambda row: {"name": row["user"].upper()}), "wrap it in `per_row`"),
+        (Job(map=lambda rows: {"name": "abc"}), "an array or a list, not 'abc'"),
+        (Job(reduce=row_totals, group_by="user"), "wrap it in `per_row`"),
+        (Job(reduce=lambda groups: groups.aggregate(n=("user", "sum"))), "'sum' of string.*types="),
+        (Job(reduce=lambda groups: groups.aggregate(n="count")), "a column and a function"),
+    ],
+)
+def test_a_beginners_slips_are_explained(parts_of, job, message):
+    with pytest.raises(TaskError, match=message):
+        parts_of(job)
+
+
+def test_small_files_share_tasks_and_are_still_named(parts_of, tmp_path):
+    (folder := tmp_path / "in").mkdir()
+    for n in range(77_700, 77_900):
+        (folder / f"{n}.csv").write_text(f"n\n{n}\n")
+    tasks = per_task(lambda batches, task: ({"n": b["n"], "task": [task.number]} for b in batches))
+    (part,) = parts_of(Job(map=tasks, sort_by="task"), folder, types={"n": int})
+    assert part["n"].to_pylist() == list(range(77_700, 77_900))
+    assert part["task"][-1].as_py() < 100
+    with pytest.raises(TaskError, match=r"77777\.csv, at the row"):
+        parts_of(Job(map=per_row(inverse), sort_by="inverse"), folder, types={"n": int})
+
+
+def test_the_usual_aggregates_spare_pandas(tmp_path):
+    (tmp_path / "in.csv").write_text("k,v\na,1\na,\nb,2\n")
+    program = (
+        "import sys; from sortjobs import *;"
+        "add = lambda groups: groups.aggregate(v=('v', 'sum'));"
+        "keep = lambda rows: rows.drop_null();"
+        "Job(map=keep, reduce=add, group_by='k').run('in.csv', 'out', types={'v': float});"
+        "assert 'pandas' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
+    assert pq.read_table(tmp_path / "out").to_pydict() == {"k": ["a", "b"], "v": [1.0, 2.0]}

@@ -198,6 +198,7 @@ def test_shipped_files_environment_and_counters(stream, tmp_path, capsys):
         ("#!/no/such/shell\n", "/no/such/shell, which does not exist"),
         ("#!/bin/sh\nyes noise | head -c 1000000 >&2; echo last words >&2; exit 2", "last words$"),
         ("#!/bin/sh\nkill -9 $$", "signal 9"),
+        ("#!/bin/sh\ngrep nothing", "stream.non.zero.exit.is.failure=false"),
     ],
 )
 @pytest.mark.parametrize("role", ["-mapper", "-combiner", "-reducer"])
@@ -207,6 +208,16 @@ def test_a_failing_command_is_explained(stream, tmp_path, script, message, role)
         stream(b"line\n" * 300_000, "-file", "m.sh", role, "m.sh", "-mapper", "cat")
     assert f"`m.sh` on {'partition 0' if role == '-reducer' else 'in'}" in str(caught.value)
     assert sorted(os.listdir()) == ["in", "m.sh"]
+
+
+@pytest.mark.parametrize(
+    ("mapper", "message"), [("m.py", "no #! line"), ("sh other.sh", "other.sh .* add it to -files")]
+)
+def test_slips_in_shipping_scripts_are_named(stream, tmp_path, mapper, message):
+    (tmp_path / "m.py").write_text("print(1)\n")
+    (tmp_path / "other.sh").write_text("cat\n")
+    with pytest.raises(SortError, match=message):
+        stream(b"line\n", "-file", "m.py", "-mapper", mapper)
 
 
 def test_a_command_may_stop_reading(stream):
