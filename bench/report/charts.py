@@ -55,7 +55,7 @@ def node_lanes(profile: Profile) -> list[Lane]:
 
 
 def throughput(profile: Profile) -> Plot | None:
-    """MB/s to and from storage, with each task's bytes spread evenly over its time."""
+    """MB/s of the phases that move data, with each task's bytes spread evenly over its time."""
     edges = np.linspace(0, profile.seconds, _N_STEPS + 1)
     moved: dict[str, np.typing.NDArray[np.float64]] = {}
     for task in profile.tasks:
