@@ -7,7 +7,7 @@ import numpy as np
 
 from sortcore.allocation import thread_count
 from sortcore.kernels._floats import copy_floats, restore_ties
-from sortcore.kernels._numbers import WordCoder, tally
+from sortcore.kernels._numbers import PROBES, WordCoder, tally
 from sortcore.kernels.numbers import Numbers, choose_grid, sort_on_grid, word_coder
 from sortcore.keys.layout import INFINITY_BITS
 from sortcore.workers import Workers
@@ -52,10 +52,15 @@ def numpy_argsorts_faster(values: Numbers) -> bool:
     """NumPy's stable sort merges the runs that it finds, and counts values of one or two bytes."""
     if len(values) < MIN_ARGSORT_ROWS or values.itemsize == 1:
         return True
-    if values.itemsize == 2:
-        return values.dtype.kind != "f" and len(values) < MIN_SORT_ROWS[2]
+    if values.itemsize == 2 and values.dtype.kind != "f" and len(values) < MIN_SORT_ROWS[2]:
+        return True
+    if values.itemsize == 2 or not _is_plain(values):  # Copy just what the probes will read.
+        wide = np.float32 if values.itemsize == 2 else values.dtype.newbyteorder("=")
+        pairs = values[: len(values) // PROBES * PROBES].reshape(PROBES, -1)[:, :2]
+        with np.errstate(invalid="ignore"):
+            values = pairs.astype(wide).ravel()
     bits, coder = _coded(values, False)
-    return _is_plain(values) and coder.looks_presorted(bits)
+    return coder.looks_presorted(bits)
 
 
 def _is_plain(values: Numbers) -> bool:

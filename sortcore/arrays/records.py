@@ -1,6 +1,6 @@
 """`sort_records`: fixed-size records in memory."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,10 +10,11 @@ from sortcore.arrays.dataset import Ordering
 from sortcore.arrays.numpy_data import NumpyData, gather_sorted
 from sortcore.buffers import Bytes
 from sortcore.errors import SortError
-from sortcore.keys import Field, Values, record_keys
+from sortcore.keys import Values, record_keys
+from sortcore.keys.records import KeySpecs, parse_keys
 from sortcore.workers import Workers
 
-RecordKey = tuple[int, int] | Field | Sequence[Field | tuple[int, int]] | Callable[[Bytes], Any]
+RecordKey = KeySpecs | Callable[[Bytes], Any]
 
 
 def sort_records(
@@ -25,13 +26,16 @@ def sort_records(
 ) -> Bytes:
     """Return the rows of an (n, size) uint8 array in order of key. Equal keys keep their order.
 
-    `key` is the offset and length of some bytes, a `Field`, a list of those, or an `@njit` function
-    from a record to a number or a tuple of numbers. `out` takes the result, and may be `records`.
+    `key` is the offset and length of some bytes, a `Field`, a text such as "0:8:int:desc", a list
+    of those, or an `@njit` function from a record to a number or a tuple of numbers. `out` takes
+    the result, and may be `records`.
 
     >>> import numpy as np, sortcore
     >>> records = np.frombuffer(b"2-pear1-plum3-lime", np.uint8).reshape(3, 6)
     >>> sortcore.sort_records(records, key=(2, 4)).tobytes()
     b'3-lime2-pear1-plum'
+    >>> sortcore.sort_records(records, key="0:1").tobytes()
+    b'1-plum2-pear3-lime'
     >>> sortcore.sort_records(records, key=sortcore.Field(0, 1, descending=True)).tobytes()
     b'3-lime2-pear1-plum'
     """
@@ -53,7 +57,7 @@ def sort_records(
 
             keys = NumpyData([computed_keys(records, key, workers)], Ordering()).keys
         else:
-            keys = record_keys([records], _fields(key))
+            keys = record_keys([records], parse_keys(key))
         result = out if out is not None and is_direct else np.empty(records.shape, np.uint8)
         gather_sorted(Values.of_records([records]), keys, result, workers)
     if out is None or is_direct:
@@ -64,17 +68,3 @@ def sort_records(
 
 def _holds_records(array: object) -> bool:
     return isinstance(array, np.ndarray) and array.ndim == 2 and array.dtype == np.uint8
-
-
-def _fields(key: object) -> list[Field]:
-    match key:
-        case Field():
-            return [key]
-        case (int() | np.integer() as offset, int() | np.integer() as length):
-            return [Field(int(offset), int(length))]
-        case [Field() | (_, _), *_]:
-            return [field for part in key for field in _fields(part)]
-    raise SortError(
-        f"{key!r} is not a key. Give (offset, length), a Field, a list of those, "
-        "or an @njit function."
-    )

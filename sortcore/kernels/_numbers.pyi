@@ -4,6 +4,7 @@ from numpy.typing import NDArray
 from sortcore.kernels.numbers import Grid, Numbers
 
 MAX_BUCKETS: int
+PROBES: int
 
 class WordCoder:
     def __init__(self, size: int, negative_flip: int, flip: int, rotation: int) -> None: ...

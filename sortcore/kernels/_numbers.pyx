@@ -15,9 +15,9 @@ import numpy as np
 
 cpdef enum:
     MAX_BUCKETS = 2048
+    PROBES = 48
 
 cdef enum:
-    PROBES = 48
     MAX_TURNS = 4  # Two runs, or one run with a value or two out of place.
     PAGE = 4096
     BLOCK = 128  # Numbers whose cells are worked out together, in vectors.
@@ -142,10 +142,10 @@ cdef class WordCoder:
         return 4 * n_repeats > PROBES
 
     def looks_presorted(self, numbers):
-        """Guess from a few probes whether the numbers form just a run or two."""
+        """Guess from PROBES pairs of neighbours whether the numbers form just a run or two."""
         cdef int64_t n = len(numbers)
         cdef const void* items = readable(numbers, self.size, n)
-        if n < 3 * PROBES:
+        if n < 2 * PROBES:
             return False
         if self.size == 4:
             return count_turns(self.coding, <uint32_t*>items, n) <= MAX_TURNS

@@ -86,8 +86,9 @@ def sorted_blocks(
     A thread calls `load(start, stop)` just before it first reads those rows. `sample` holds a few
     thousand keys of the same data, so that no row is read earlier.
     """
-    # Those sorted ahead of the caller add under a byte to each row's memory.
-    stretch_rows = min(max(len(keys) // (16 * (workers.threads + 1)), BUCKET_ROWS), MAX_TASK_ROWS)
+    # Those sorted ahead of the caller add under a byte to each row's memory, or half a block each.
+    affordable = max(len(keys) // (16 * (workers.threads + 1)), block_rows // 2, BUCKET_ROWS)
+    stretch_rows = min(affordable, MAX_TASK_ROWS)
     stretches = _plan(keys, workers, stretch_rows, sample, load)
     held: list[Rows] = []
     missing = block_rows
@@ -130,7 +131,7 @@ def _plan(
 
 def _is_small(keys: Keys) -> bool:
     # Keys of one word leave no ties to refine, so a split has less to gain.
-    return len(keys) <= SMALL_ROWS * (4 if keys.encoder.layout.is_one_word else 1)
+    return len(keys) <= SMALL_ROWS * (3 if keys.encoder.layout.is_one_word else 1)
 
 
 def _small_order(keys: Keys) -> Rows:

@@ -1,9 +1,12 @@
 """Keys inside fixed-size records."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Literal
+
+import numpy as np
 
 from sortcore.buffers import Bytes
 from sortcore.errors import SortError
@@ -38,6 +41,49 @@ class Field:
             raise SortError(f"An integer key has 1 to 8 bytes, not {self.length}.")
         if self.type == "float" and self.length not in (2, 4, 8):
             raise SortError(f"A float key has 2, 4 or 8 bytes, not {self.length}.")
+
+
+KeySpec = Field | str | tuple[int, int]
+KeySpecs = KeySpec | Sequence[KeySpec]
+
+_KEY = re.compile(
+    r"(\d+):(\d+)(?::(?:bytes|(uint|int|float)[-_]?(le|be)?))?(?::(asc|desc))?",
+    re.ASCII | re.IGNORECASE,
+)
+
+
+def parse_keys(key: KeySpecs) -> tuple[Field, ...]:
+    """Accept one key or several: each a `Field`, `(offset, length)` or `"0:8:int:desc"`."""
+    match key:
+        case Field():
+            return (key,)
+        case str():
+            return (_parse_key(key),)
+        case [int() | np.integer() as offset, int() | np.integer() as length]:
+            return (Field(int(offset), int(length)),)
+        case [_, *_] if not any(isinstance(item, int | np.integer) for item in key):
+            return tuple(field for item in key for field in parse_keys(item))
+    raise SortError(
+        f"{key!r} is not a key. Give (offset, length) or 'OFFSET:LENGTH[:TYPE][:desc]'."
+    )
+
+
+def _parse_key(text: str) -> Field:
+    match = _KEY.fullmatch(text.strip())
+    if not match:
+        raise SortError(
+            f"{text!r} is not a key. Write OFFSET:LENGTH[:TYPE][:desc], such as 0:10 or "
+            "8:4:intbe:desc. TYPE is bytes, uint, int or float; add be for big-endian. "
+            "To sort a table by a column, use --by."
+        )
+    offset, length, kind, byte_order, direction = (part.lower() for part in match.groups(""))
+    return Field(
+        int(offset),
+        int(length),
+        kind or "bytes",  # type: ignore[arg-type]
+        descending=direction == "desc",
+        big_endian=byte_order == "be",
+    )
 
 
 def record_keys(chunks: Sequence[Bytes], fields: Sequence[Field]) -> Keys:

@@ -5,6 +5,7 @@ from patterns import NUMBER_PATTERNS, numbers
 import sortcore
 from sortcore import SortError
 from sortcore.arrays import numbers as policy
+from sortcore.arrays import sorting
 from sortcore.kernels import order
 from sortcore.kernels.numbers import word_coder
 
@@ -32,7 +33,7 @@ def both_paths(request, monkeypatch):
     """Run a test once with NumPy taking the small inputs, and once with the kernels taking them."""
     if request.param == "kernels_only":
         request.getfixturevalue("tiny_thresholds")
-        monkeypatch.setattr(policy, "MIN_ARGSORT_ROWS", 0)
+        monkeypatch.setattr(sorting, "numpy_argsorts_faster", lambda _: False)
         monkeypatch.setattr(policy, "MIN_SORT_ROWS", {1: 0, 2: 0, 4: 200, 8: 200})
         monkeypatch.setattr(policy, "COUNTED_STEP", 1000)
 
@@ -83,7 +84,7 @@ def test_every_pattern(pattern, dtype, both_paths):
     ("dtype", "n"),
     [
         *(("i8", policy.MIN_ARGSORT_ROWS + step) for step in (-1, 0)),
-        *(("f4", 4 * order.SMALL_ROWS + step) for step in (0, 1)),
+        *(("f4", 3 * order.SMALL_ROWS + step) for step in (0, 1)),
         *(
             (dtype, policy.MIN_SORT_ROWS[int(dtype[1])] + step)
             for dtype in ("i1", "i2", "f4", "i8")
@@ -113,6 +114,14 @@ def test_keys_that_are_dense_enough_to_count(n_values):
     rows["f0"], rows["f1"] = rng.integers(0, n_values, 1000), rng.integers(0, 3, 1000)
     rows["f0"][:2] = n_values - 1, 0
     assert np.array_equal(sortcore.argsort(rows), np.lexsort([rows["f1"], rows["f0"]]))
+
+
+@pytest.mark.parametrize("dtype", ["i2", "f2", "u4", ">i8", "f8", ">M8[s]"])
+@pytest.mark.parametrize("stride", [1, 2])
+def test_presorted_numbers_of_any_layout_are_left_to_numpy(dtype, stride):
+    shuffled = (numbers("uniform", 1_100_000, "u2") >> 2).astype(dtype)
+    assert not policy.numpy_argsorts_faster(shuffled[::stride])
+    assert policy.numpy_argsorts_faster(sortcore.sort(shuffled)[::stride])
 
 
 @pytest.mark.parametrize("threads", [1, 3, 256])

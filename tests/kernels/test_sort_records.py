@@ -83,7 +83,7 @@ def test_bad_fields_are_refused(arguments, message):
         ({"records": np.zeros(100, np.uint8)}, "shape"),
         ({"records": np.zeros((2, 100), np.int8)}, "uint8"),
         ({"key": (95, 10)}, "does not fit in a record of 100"),
-        ({"key": "0:10"}, "not a key"),
+        ({"key": "0-10"}, "not a key"),
         ({"key": []}, "not a key"),
         ({"key": lambda record: record[0]}, "njit"),
         ({"key": numba.njit(lambda record: record[:2])}, "must return a number"),

@@ -1,8 +1,10 @@
 """The in-memory targets. Run `python tests/targets/kernels.py [PART...]` on an idle machine."""
 
+import math
 import sys
 import timeit
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import duckdb
@@ -10,7 +12,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
-from harness import race, show
+from harness import judge, race, show
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 import patterns
@@ -32,17 +34,21 @@ NUMBERS = {
 }
 
 
-def compare(work, ours, peers, runs=3):
-    """Race `ours(threads=...)` on two threads and on one against the peers."""
+def compare(work, ours, peers, beat, runs=3, slow_peers=None):
+    """Race `ours(threads=...)` against the peers. The target is for two threads."""
     contestants = {"2 threads": partial(ours, threads=2), "1 thread": partial(ours, threads=1)}
-    show(work, race(contestants | peers, runs=runs))
+    seconds = race(contestants | peers, runs=runs) | race(slow_peers or {}, runs=1)
+    one_thread = seconds.pop("1 thread")
+    show(work, seconds, beat=beat)
+    del seconds["2 threads"]
+    show(work, {"1 thread": one_thread} | seconds)
 
 
 def records():
     for mode in gensort.MODES:
         rows = gensort.generate(ROWS, mode=mode)
         peers = {"tuned NumPy": partial(tuned_numpy.sort_records, rows)}
-        compare(f"sort_records, {mode}", partial(sortcore.sort_records, rows), peers, runs=5)
+        compare(f"sort_records, {mode}", partial(sortcore.sort_records, rows), peers, 3, runs=5)
 
 
 def record_patterns():
@@ -57,26 +63,23 @@ def record_patterns():
         "sort_records, the slowest patterns",
         {name: seconds[name] for name in ["uniform", *slowest]},
     )
+    judge(f"sort_records, {slowest[0]}", seconds[slowest[0]] / seconds["uniform"], at_most=2)
 
 
 def sort():
     for name, make in NUMBERS.items():
         values = make()
         peers = {"np.sort": partial(np.sort, values)}
-        compare(f"sort, {name}", partial(sortcore.sort, values), peers, runs=7)
+        compare(f"sort, {name}", partial(sortcore.sort, values), peers, 2, runs=7)
 
 
 def argsort():
     for name, make in NUMBERS.items():
         values = make()
-        peers = {
-            "NumPy": values.argsort,
-            "Polars": pl.Series(values).arg_sort,
-            "pyarrow": partial(pc.sort_indices, pa.array(values)),
-        }
-        if name != "uint64 uniform":  # It is always the slowest by far.
-            del peers["pyarrow"]
-        compare(f"argsort, {name}", partial(sortcore.argsort, values), peers)
+        peers = {"NumPy": values.argsort, "Polars": pl.Series(values).arg_sort}
+        # pyarrow is always the slowest by far.
+        slow = {"pyarrow": partial(pc.sort_indices, pa.array(values))} if "uint64" in name else {}
+        compare(f"argsort, {name}", partial(sortcore.argsort, values), peers, 4, slow_peers=slow)
 
 
 def structured():
@@ -86,7 +89,8 @@ def structured():
         ("shop", "day", "price"): lambda: np.lexsort([rows["price"], rows["day"], rows["shop"]]),
     }.items():
         peers = {"NumPy": lambda order=order: rows.take(order())}
-        compare(f"structured by {', '.join(by)}", partial(sortcore.sort, rows, by=by), peers)
+        ours = partial(sortcore.sort, rows, by=by)
+        compare(f"structured by {', '.join(by)}", ours, peers, 3, runs=3 if len(by) == 1 else 1)
 
 
 def race_tables(work, table, by):
@@ -96,14 +100,9 @@ def race_tables(work, table, by):
     peers = {
         "Polars": partial(frame.sort, by),
         "DuckDB": lambda: database.sql(f"from rows order by {', '.join(by)}").to_arrow_table(),
-        "pyarrow": partial(table.sort_by, [(name, "ascending") for name in by]),
     }
-    slowest = race({"pyarrow": peers.pop("pyarrow")}, runs=1)
-    ours = {
-        f"{n} thread{'s' * (n > 1)}": partial(sortcore.sort, table, by=by, threads=n)
-        for n in (2, 1)
-    }
-    show(work, race(ours | peers, runs=3) | slowest)
+    slow = {"pyarrow": partial(table.sort_by, [(name, "ascending") for name in by])}
+    compare(work, partial(sortcore.sort, table, by=by), peers, 2, slow_peers=slow)
 
 
 def strings():
@@ -119,35 +118,82 @@ def tables():
     race_tables("table by string, int, float", table, ["word", "day", "price"])
 
 
-def best_seconds(call, n):
-    number = max(20_000 // n, 1)
-    return min(timeit.repeat(call, number=number, repeat=5 if n < 10**6 else 2)) / number
+def share_of_limit(ours, peer, n):
+    """Return our best time over 1.1 times the peer's plus 3 microseconds."""
+    number, mine, theirs = max(20_000 // n, 1), math.inf, math.inf
+    for _ in range(7 if n <= 10**6 else 3):
+        mine = min(mine, timeit.timeit(ours, number=number) / number)
+        theirs = min(theirs, timeit.timeit(peer, number=number) / number)
+        if 2 * mine < theirs:  # Clear enough, and the slow peers are what takes the time.
+            break
+    return mine / (1.1 * theirs + 3e-6)
 
 
-def never_slower(sizes=(10, 100, 1000, 3000, 10**4, 10**5, 10**6), names=patterns.NUMBER_PATTERNS):
-    """For each size, show the patterns nearest to the limit, or past it (above 1)."""
+def beside_numpy(what, inputs):
+    """Show the inputs nearest to the limit, or past it (above 1)."""
     pairs = {sortcore.sort: np.sort, sortcore.argsort: partial(np.argsort, kind="stable")}
-    for n in sizes:
-        shares = {ours: {} for ours in pairs}
-        for name in names:
-            for dtype in ("i8", "f4"):
-                values = patterns.numbers(name, n, dtype)
-                for ours, peer in pairs.items():
-                    limit = 1.1 * best_seconds(partial(peer, values), n) + 3e-6
-                    shares[ours][f"{name} {dtype}"] = best_seconds(partial(ours, values), n) / limit
-        for ours, share in shares.items():
-            worst = sorted(share, key=share.get, reverse=True)[:5]
-            over = sum(value > 1 for value in share.values())
-            cells = "; ".join(f"{name} {share[name]:.2f}" for name in worst)
-            print(f"| {ours.__name__}, {n:,} | {over} of {len(share)} over | {cells} |", flush=True)
+    shares = {ours: {} for ours in pairs}
+    for name, values in inputs:
+        for ours, peer in pairs.items():
+            calls = partial(ours, values), partial(peer, values)
+            shares[ours][name] = share_of_limit(*calls, len(values))
+    for ours, share in shares.items():
+        work, worst = f"{ours.__name__}, {what}", sorted(share, key=share.get, reverse=True)[:5]
+        over = sum(value > 1 for value in share.values())
+        cells = "; ".join(f"{name} {share[name]:.2f}" for name in worst)
+        print(f"| {work} | {over} of {len(share)} over | {cells} |")
+        judge(f"{work}, {worst[0]}, beside NumPy's limit", share[worst[0]], at_most=1)
+
+
+def in_patterns(n, names=patterns.NUMBER_PATTERNS, dtypes=("i8", "f4")):
+    for name, dtype in product(names, dtypes):
+        yield f"{name} {dtype}", patterns.numbers(name, n, dtype)
+
+
+def never_slower():
+    for n in (10, 100, 1000, 10**4, 10**5, 10**6):
+        beside_numpy(f"{n:,} rows", in_patterns(n))
 
 
 def never_slower_large():
-    never_slower(
-        [10**7], ["uniform", "all_equal", "16_values", "dominant_50", "zipf_2", "ascending"]
-    )
-    values = patterns.numbers("uniform", 10**8)
-    compare("sort, 10^8", partial(sortcore.sort, values), {"np.sort": partial(np.sort, values)})
+    beside_numpy("10^7 rows", in_patterns(10**7))
+
+
+def never_slower_huge():
+    names = ["16_values", "ascending", "median_of_three_killer"]
+    beside_numpy("10^8 rows", in_patterns(10**8, names, ["i8"]))
+    for dtype in ("u8", "u4"):
+        values = patterns.numbers("uniform", 10**8, dtype)
+        ours, peer = partial(sortcore.sort, values, threads=2), partial(np.sort, values)
+        seconds = race({"2 threads": ours, "np.sort": peer}, runs=3)
+        show(f"sort, 10^8 uniform {dtype}", seconds, within=1.1)
+
+
+def everyday():
+    """Columns as users have them, apart from the named patterns."""
+    rng, n = np.random.default_rng(7), 3_000_000
+    columns = {
+        "prices": rng.lognormal(3, 1, n).round(2),
+        "shuffled ids": rng.permutation(n).astype("i4"),
+        "late events": np.arange(n) * 1000 + rng.integers(0, 50_000, n),
+        "days": rng.integers(0, 20_000, n).astype("M8[D]"),
+        "readings with gaps": np.where(rng.random(n) < 0.1, np.nan, rng.random(n)).astype("f4"),
+        "addresses": (rng.integers(0, 300, n) << 23 | rng.integers(0, 2**14, n)).astype("u4"),
+        "a sorted field": np.arange(2 * n)[::2],
+    }
+    beside_numpy("everyday columns", columns.items())
+
+
+def many_threads():
+    """Far more threads than processors should cost little."""
+    rows, values = gensort.generate(ROWS), NUMBERS["float64 normal"]()
+    for sort, data in {
+        sortcore.sort_records: rows,
+        sortcore.sort: values,
+        sortcore.argsort: values,
+    }.items():
+        seconds = race({f"{n} threads": partial(sort, data, threads=n) for n in (256, 64, 2)})
+        show(f"{sort.__name__}, many threads", seconds)
 
 
 PARTS = [
@@ -160,6 +206,9 @@ PARTS = [
     tables,
     never_slower,
     never_slower_large,
+    never_slower_huge,
+    everyday,
+    many_threads,
 ]
 
 if __name__ == "__main__":
