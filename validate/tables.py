@@ -14,7 +14,6 @@ from sortcore.formats.text.rows import TextBatch, TextRows
 from sortcore.kernels.equality import hash_keys
 from sortcore.rows import Batch, Rows, Source
 from sortcore.shuffle.engine import Engine, LocalEngine
-from sortcore.shuffle.plan import make_plan
 from sortcore.workspace import Workspace
 from valsort.summary import Summarizer, Summary
 
@@ -34,7 +33,7 @@ def summarize_tables(
     workspace: Workspace,
 ) -> list[Summary]:
     """Return the summary of each source."""
-    cost = make_plan(None, workspace.memory, workspace.workers.threads).block_bytes
+    cost = workspace.block_bytes
     task = partial(_summarize, summarizer, cost)
     if engine is None or isinstance(engine, LocalEngine) or not all(each.size for each in sources):
         return [task(numbered, workspace)[1] for numbered in enumerate(sources)]

@@ -1,6 +1,8 @@
 """The file formats, and the choice between them."""
 
+import logging
 import re
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,6 +19,7 @@ from sortcore.workspace import Workspace
 __all__ = ["CONVERTIBLE", "FormatOptions", "choose_format", "open_format"]
 
 _GENSORT_ASCII = re.compile(rb"[ -~]{10}  [0-9A-F]{32}  [0-9A-F]{52}\r\n")
+_PARTITION = re.compile(r"([^/=]+)=([^/]*)/")
 CONVERTIBLE = {"parquet", "arrow"}
 
 
@@ -32,6 +35,8 @@ def open_format(
         size, key, is_stated = options.get("record_size"), options.get("key"), options.get("format")
         return Records(RecordLayout.parse(size, key, is_stated=bool(is_stated)))
 
+    if output and name != "lines":
+        _warn_of_partitions(inputs)
     written = format_of(output or "")
     fitting = CONVERTIBLE if name in CONVERTIBLE else ("csv", "tsv") if name == "lines" else [name]
     if written not in (None, "lines", *fitting):
@@ -95,4 +100,15 @@ def _refuse_other_formats(names: list[str]) -> None:
             raise SortError(
                 f"{name} is named like {kind}, but records are read and written as they are. "
                 "Give another name, or say what the input holds: --format lines, csv or records."
+            )
+
+
+def _warn_of_partitions(inputs: Sequence[Input]) -> None:
+    """Hive-style data sets often keep a column in the names of their folders alone."""
+    folders = {found for each in inputs for found in _PARTITION.findall(each.name)}
+    for column, count in Counter(column for column, _ in folders).items():
+        if count > 1:
+            logging.getLogger("sortcore").warning(
+                f"The folders named {column}=... are not read as a column. Unless the files hold "
+                f"{column} too, the output will lack it: to keep it, sort each folder by itself."
             )

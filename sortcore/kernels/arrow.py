@@ -1,6 +1,6 @@
 """Gathers rows from many Arrow record batches without joining the batches first."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -9,17 +9,12 @@ import pyarrow as pa
 from sortcore.errors import SortError
 from sortcore.kernels._gather import gather_fixed, gather_text, gather_validity
 from sortcore.kernels._ranges import group
+from sortcore.kernels.nested import BatchOverflowError, Take, can_take_apart, prepare_nested
 from sortcore.kernels.order import Rows
 from sortcore.keys import Values
 from sortcore.keys.arrow import column_values, kind_of
 
-Take = Callable[[Rows], pa.Array]
-
 MAX_OFFSET = 2**31 - 1
-
-
-class BatchOverflowError(SortError):
-    """The rows hold more than one batch's 32-bit offsets can address."""
 
 
 class RowTaker:
@@ -59,6 +54,8 @@ def _prepare(arrays: Sequence[pa.Array]) -> Take:
         return lambda order: data_type.wrap_array(take_storage(order))
     if pa.types.is_dictionary(data_type):
         return _prepare_dictionary(arrays)
+    if can_take_apart(data_type):
+        return prepare_nested(arrays, _prepare)
     kind = kind_of(data_type)
     if kind is None:
         return partial(_take_nested, arrays, np.cumsum([0, *map(len, arrays)]))

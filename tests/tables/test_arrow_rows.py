@@ -55,3 +55,21 @@ def test_nested_columns(name):
     whole = pa.record_batch([pa.array(cells * 30, data_type)], ["c"])
     batches = [whole[1:40], whole[7:]]
     assert values(round_trip(batches, 1 << 20)) == values(batches)
+
+
+@pytest.mark.parametrize("name", NESTED)
+def test_nested_columns_are_gathered_as_pyarrow_takes_them(name):
+    data_type, cells = NESTED[name]
+    whole = pa.record_batch([pa.array(cells * 30, data_type)], ["c"])
+    batches = [whole[11:40], whole[:0], whole[7:], whole[:1]]
+    order = np.random.default_rng(0).permutation(sum(map(len, batches)))
+    taken = ArrowRows(whole.schema).take(Selection(batches, order))
+    assert values([taken]) == values([pa.concat_batches(batches).take(order)])
+
+
+def test_a_null_list_loses_the_items_under_it():
+    buffers = [pa.py_buffer(b"\x02"), pa.py_buffer(np.array([0, 2, 3], np.int32))]
+    lists = pa.Array.from_buffers(pa.list_(pa.int64()), 2, buffers, children=[pa.array([1, 2, 3])])
+    batch = pa.record_batch([lists], ["c"])
+    taken = ArrowRows(batch.schema).take(Selection([batch], np.array([1, 0])))
+    assert (taken["c"].to_pylist(), taken["c"].values.to_pylist()) == ([[3], None], [3])

@@ -130,6 +130,10 @@ def test_merge_keeps_one_header(rows, tmp_path):
         ("Sales, 2024\n\na,b,c\n10,x,\n9,y,\n", "a", "Sales, 2024\n\na,b,c\n9,y,\n10,x,\n"),
         ("Sales;;\na;b;c\n10;x;\n9;y;\n", "1", "Sales;;\na;b;c\n9;y;\n10;x;\n"),
         ("sep=;\na;b\n10,5;1,5\n9,5;2,5\n", "a", "sep=;\na;b\n9,5;2,5\n10,5;1,5\n"),
+        ("a;b\n10;x;\n9;y;\n", "a", "a;b\n9;y;\n10;x;\n"),
+        ("a,b,\r\n10,x\r\n9,y\r\n", "a", "a,b,\r\n9,y\r\n10,x\r\n"),
+        ("a,b\n10,x,,\n9,y,,\n", "a", "a,b\n9,y,,\n10,x,,\n"),
+        ("Account:,123\n\na,b\n10,x\n9,y\n", "a", "Account:,123\n\na,b\n9,y\n10,x\n"),
         (",a\n0,10\n1,9\n", "2", ",a\n1,9\n0,10\n"),
         ('a,b\n2,5" nail\n1,"x"y\n', "b:desc", 'a,b\n1,"x"y\n2,5" nail\n'),
         ('"x, y",a:b\n2,1\n1,1\n', "a:b,x, y:asc", '"x, y",a:b\n1,1\n2,1\n'),
@@ -155,7 +159,17 @@ def test_untidy_files(sort_text, text, by, expected):
         (["31/12/2023", "2/1/2024", "01/02/2024"], "date, day first"),
         (["03.01.2024", "02.02.2024"], "date, day first"),
         (["12/31/23", "1/2/24 5:00 PM", "2/1/24"], "date, month first"),
+        (["31.12.23", "1.3.24", "2.3.24"], "date, day first"),
+        (["Sun, 31 Dec 2023 23:00:00 GMT", "Monday, January 1st, 2024", "2nd Jan 2024"], "date"),
+        (["9/Mar/2024:23:00:00 +0000", "10/Mar/2024:01:00:00 +0100"], "date"),
+        (["1. März 2024", "2 juin 2024", "1 juil. 2024", "3 de diciembre de 2024"], "date"),
+        (["December 2023", "Jan-24", "Feb-2024", "03/2024", "01/2025"], "date"),
+        (["CHF 9.50", "10.25 GBP", "R$ 11", "12 zł", "₩100"], "number"),
+        ([" $ (5.00)", " $-   ", " $  1.00 ", " $1,000.00 "], "number"),
         (["1.2.10", "1.2.9"], "text"),
+        (["1.10.10", "1.2.10"], "text"),
+        (["1.2.10", "1.2.11", "1.2.12", "10.1.10", "9.0.1"], "text"),
+        (["Mayor 2024", "Mon", "Sun 1"], "text"),
         (["10", "9", "x"], "text"),
     ],
 )
@@ -173,6 +187,8 @@ def test_values_as_people_write_them(sort_text, caplog, cells, kind):
     [
         ("a\n9\n10\n", {"by": "a:text"}, "a\n10\n9\n"),
         ("a\n1/2/2024\n2/1/2024\n", {"by": "a:dmy"}, "a\n2/1/2024\n1/2/2024\n"),
+        ("a\n1.3.24\n2.1.24\n", {"by": "a:dmy"}, "a\n2.1.24\n1.3.24\n"),
+        ("a\n1.3.24\n2.1.24\n", {"by": "a:date"}, "a\n2.1.24\n1.3.24\n"),
         ("a;b\n1.234;\n500;\n", {"by": "a", "decimal": ","}, "a;b\n500;\n1.234;\n"),
         ("\ufeff10,x\n9,y\n", {"by": 1, "no_header": True}, "\ufeff9,y\n10,x\n"),
         ('a,b\n2,"x\n1,y"\n', {"by": "a", "no_quotes": True}, 'a,b\n1,y"\n2,"x\n'),
@@ -204,6 +220,7 @@ def test_other_encodings(sort_text, encoding):
         ("a,a\n1,2\n", "a", "Give its number: 1 or 2"),
         ('a,b\n1,"x\ny"\n2\n', "a", "line 4 has 1 cell, where the table has 2"),
         ("a,b\n1,2,3\n", "a", "line 2 has 3 cells"),
+        ("a,b\n1,2\n3,x,\n", "a", "line 3 has 3 cells"),
         ('a,b\n1,2\n3,"x\n4,5\n', "a", "line 3 opens a quote"),
         ('a,b\n3,"x\n4,"y"\n', "a", "line 2 opens a quote"),
         ("a\n1/2/2024\n2/1/2024\n", "a", "--by a:dmy or --by a:mdy"),
@@ -258,3 +275,26 @@ def test_a_decimal_mark_that_only_late_rows_would_settle_is_asked_for(tmp_path):
     (tmp_path / "in.csv").write_text("k;v\n" + "x;1.234\n" * 40_000 + "y;999\n")
     with pytest.raises(SortError, match="--decimal"):
         sort_file(tmp_path / "in.csv", tmp_path / "out.csv", by="v")
+
+
+@pytest.mark.parametrize(
+    ("cells", "warning"),
+    [
+        (["3/15/2024 9:05 AM EST", "12/14/2023 9:05 AM EST"], "not a spelling"),
+        (["Fri Mar 15 09:05:00 2024", "15MAR2024", "January", "2024年3月15日"], "not a spelling"),
+        (["100 kr", "9 kr"], "not a spelling"),
+        (["1.3.24", "2.1.24"], "versions or dates"),
+        (["May", "Marta"], ""),
+    ],
+)
+def test_text_that_may_be_meant_as_values_is_pointed_out(sort_text, caplog, cells, warning):
+    with caplog.at_level(logging.WARNING, "sortcore"):
+        assert sort_text("\n".join(["a", *cells]), "a").splitlines() == ["a", *sorted(cells)]
+    assert [warning in message for message in caplog.messages] == [True] * bool(warning)
+
+
+def test_each_file_may_have_a_title_and_separators_of_its_own(tmp_path):
+    (tmp_path / "1.csv").write_text("Account:,1\n\na,b\n3,x\n")
+    (tmp_path / "2.csv").write_text("Account:,2\nYear:,2024\n\na,b,\n2,y\n")
+    sort_file(tmp_path / "*.csv", tmp_path / "out", by="a")
+    assert (tmp_path / "out").read_text() == "Account:,1\n\na,b\n2,y\n3,x\n"

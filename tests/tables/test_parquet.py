@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 from programs import run
 
-from sortcore import SortError, merge_files, sort_file
+from sortcore import SortError, merge_files, plan_sort, sort_file
 
 N_ROWS = 60_000
 ORDER = [("name", "descending"), ("k", "ascending")]
@@ -185,3 +185,26 @@ def test_the_categories_of_polars(tmp_path):
     frame.write_ipc(tmp_path / "in.arrow")
     sort_file(tmp_path / "in.arrow", tmp_path / "out.arrow", by="k")
     assert polars.read_ipc(tmp_path / "out.arrow").rows() == [(1, "b"), (2, "a")]
+
+
+def test_a_column_that_only_folder_names_hold_is_pointed_out(tmp_path, caplog):
+    pq.write_to_dataset(pa.table({"k": [2, 1], "year": [2023, 2024]}), tmp_path / "in", ["year"])
+    sort_file(tmp_path / "in" / "*" / "*", tmp_path / "out", by="k")
+    assert "folders named year=... are not read as a column" in caplog.text
+
+
+@pytest.mark.parametrize("use_dictionary", [False, True])
+def test_the_plan_allows_for_text_as_it_is_once_decoded(tmp_path, use_dictionary):
+    table = pa.table({"k": range(N_ROWS), "text": ["x" * 200] * N_ROWS})
+    pq.write_table(table, tmp_path / "in.parquet", use_dictionary=use_dictionary)
+    kinds = [plan_sort(tmp_path / "in.parquet", by="k", memory=n).kind for n in ("16MB", "32MB")]
+    assert kinds == ["two-pass", "one-pass"]
+
+
+def test_columns_have_statistics_and_only_repetitive_ones_a_dictionary(table, tmp_path):
+    pq.write_table(table, tmp_path / "in.parquet")
+    sort_file(tmp_path / "in.parquet", tmp_path / "out", by="x")
+    group = pq.read_metadata(tmp_path / "out").row_group(0)
+    chunks = {(chunk := group.column(n)).path_in_schema: chunk for n in range(group.num_columns)}
+    assert all(chunk.statistics.has_min_max for chunk in chunks.values())
+    assert [chunks[name].has_dictionary_page for name in ("name", "text")] == [True, False]

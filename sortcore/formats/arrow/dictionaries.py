@@ -14,11 +14,11 @@ def plain_schema(schema: pa.Schema) -> pa.Schema:
 
 
 def decoded(batch: pa.RecordBatch) -> pa.RecordBatch:
-    for place, field in enumerate(batch.schema):
-        if pa.types.is_dictionary(field.type):
-            column = batch.column(place)
+    for place, data_type in enumerate(batch.schema.types):
+        if isinstance(data_type, pa.DictionaryType):
+            column, field = batch.column(place), batch.schema.field(place)
             values = _without_views(column.dictionary).take(column.indices)
-            values = values.cast(field.type.value_type)
+            values = values.cast(data_type.value_type)
             batch = batch.set_column(place, field.with_type(values.type), values)
     return batch
 

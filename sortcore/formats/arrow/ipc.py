@@ -11,10 +11,11 @@ import numpy as np
 import pyarrow as pa
 
 from sortcore.errors import SortError, naming
-from sortcore.formats.arrow.dictionaries import decoded, encoded
+from sortcore.formats.arrow.dictionaries import decoded, dictionaries_of, encoded
+from sortcore.formats.arrow.rows import ArrowRows
 from sortcore.formats.arrow.source import Group, explaining
 from sortcore.formats.file_reader import FileReader
-from sortcore.rows import Size
+from sortcore.rows import Selection, Size
 from sortcore.storage.files import File, Input
 from sortcore.storage.writers import Writer
 from sortcore.workspace import Workspace
@@ -42,8 +43,15 @@ class IpcInput:
         with explaining(self.name, _KIND):
             return self._stream.schema if self.is_stream else self.open_file().schema
 
+    @property
+    def has_rows(self) -> bool:
+        return self._first_batch is not None
+
+    def dictionaries(self) -> dict[int, pa.Array]:
+        return dictionaries_of(self._first_batch) if self.has_rows else {}
+
     @cached_property
-    def first_rows(self) -> pa.RecordBatch | None:
+    def _first_batch(self) -> pa.RecordBatch | None:
         """The whole first batch, which a stream cannot give again."""
         return self._read_first()
 
@@ -78,7 +86,7 @@ class IpcInput:
         return pa.ipc.open_file(source, options=pa.ipc.IpcReadOptions(use_threads=False))
 
     def streamed(self) -> Iterator[pa.RecordBatch]:
-        first = vars(self).get("first_rows")  # If it was read ahead.
+        first = vars(self).get("_first_batch")  # If it was read ahead.
         return chain([] if first is None else [first], self._stream)
 
     @cached_property
@@ -177,8 +185,16 @@ class IpcOutput:
         return ".arrows" if self.is_stream else ".arrow"
 
     def write(
-        self, batches: Iterator[pa.RecordBatch], writer: Writer, workspace: Workspace
+        self,
+        rows: ArrowRows,
+        selections: Iterator[Selection[pa.RecordBatch]],
+        writer: Writer,
+        workspace: Workspace,
     ) -> None:
+        def gather(selection: Selection[pa.RecordBatch]) -> pa.RecordBatch:
+            with workspace.timeline.task("gather", len(selection.order)):
+                return rows.take(selection)
+
         options = pa.ipc.IpcWriteOptions(
             compression=None if self.compression == "none" else self.compression,
             use_threads=workspace.workers.threads > 1,
@@ -187,7 +203,7 @@ class IpcOutput:
         sink, known = _Collector(), dict(self.dictionaries)
         start = pa.ipc.new_stream if self.is_stream else pa.ipc.new_file
         with start(sink, self.schema, options=options) as ipc:
-            for batch in batches:
+            for batch in workspace.workers.stream(gather, selections):
                 with workspace.timeline.task("encode", len(batch)):
                     try:
                         ipc.write_batch(encoded(batch, self.schema, known))

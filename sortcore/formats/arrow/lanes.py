@@ -12,12 +12,12 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from sortcore.buffers import Bytes
+from sortcore.kernels.nested import LISTS
 from sortcore.keys.arrow import kind_of
 from sortcore.rows import Indices
 from sortcore.storage._transfer import copy_pieces
 
 _LARGE = (pa.large_string().id, pa.large_binary().id, pa.large_list(pa.null()).id)
-_LISTS = (pa.ListType, pa.LargeListType, pa.MapType)
 _WITHOUT_VIEWS = {pa.string_view().id: pa.string(), pa.binary_view().id: pa.binary()}
 
 
@@ -70,7 +70,7 @@ def from_lanes(data_type: pa.DataType, lanes: Iterator[Lane], cuts: Indices) -> 
     elif _has_offsets(data_type):
         offsets = running_total(next(lanes).data.view(np.uint32), _offset_type(data_type))
         buffers.append(pa.py_buffer(offsets))
-        if isinstance(data_type, _LISTS):
+        if isinstance(data_type, LISTS):
             children = [from_lanes(data_type.field(0).type, lanes, offsets[cuts].astype(np.int64))]
         else:
             buffers.append(pa.py_buffer(next(lanes).data))
@@ -103,7 +103,7 @@ def _value_lanes(array: pa.Array, cuts: Indices) -> Iterator[Lane]:
             offsets = np.frombuffer(array.buffers()[1], dtype, array.offset + len(array) + 1)
         yield Lane(np.diff(offsets).astype(np.int32, copy=False).view(np.uint8), 4 * stored)
         inner = offsets[stored].astype(np.int64)
-        if isinstance(data_type, _LISTS):
+        if isinstance(data_type, LISTS):
             yield from to_lanes(array.values, inner)
         else:
             yield Lane(_bytes(array.buffers()[2]), inner)
@@ -140,12 +140,12 @@ def _serialized(array: pa.Array) -> bytes:
 
 
 def _has_own_lanes(data_type: pa.DataType) -> bool:
-    is_nested = isinstance(data_type, (*_LISTS, pa.StructType, pa.FixedSizeListType))
+    is_nested = isinstance(data_type, (*LISTS, pa.StructType, pa.FixedSizeListType))
     return is_nested or kind_of(data_type) is not None
 
 
 def _has_offsets(data_type: pa.DataType) -> bool:
-    return isinstance(data_type, _LISTS) or kind_of(data_type) == "text"
+    return isinstance(data_type, LISTS) or kind_of(data_type) == "text"
 
 
 def _offset_type(data_type: pa.DataType) -> type:

@@ -1,5 +1,6 @@
 """Reads Parquet files a row group at a time, and a large group a few pages at a time."""
 
+import io
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,19 +9,22 @@ from itertools import accumulate, pairwise
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from sortcore.buffers import BufferPool
 from sortcore.errors import SortError
-from sortcore.formats.arrow.dictionaries import decoded
+from sortcore.formats.arrow.dictionaries import decoded, dictionaries_of
 from sortcore.formats.arrow.source import Group, explaining
 from sortcore.formats.file_reader import FileReader
+from sortcore.keys.arrow import kind_of
 from sortcore.rows import Size
 from sortcore.sampling import sample_positions
-from sortcore.storage.files import File, Input
+from sortcore.storage.files import SMALL_READ_BYTES, File, Input
 
 _PROBE_BYTES = 1 << 18
 _PROBE_ROWS = 1024
 _GROUPS_PER_PROBE = 16
 _MAX_PROBES = 4
 _READ_BYTES = (1 << 16, 4 << 20)  # The least and most that one column reads at once.
+_FULL_SIZE_ENCODINGS = {"PLAIN", "RLE", "BIT_PACKED", "DELTA_LENGTH_BYTE_ARRAY"}
 
 
 class ParquetInput:
@@ -37,21 +41,30 @@ class ParquetInput:
 
     @cached_property
     def metadata(self) -> pq.FileMetaData:
-        with explaining(self.name, "Parquet"):
-            return pq.read_metadata(FileReader(self._file))
+        return self._footer[0]
 
     @cached_property
     def schema(self) -> pa.Schema:
+        if not self._int96_leaves:
+            return self._footer[1]
         with explaining(self.name, "Parquet"):
-            return self._open(0).schema_arrow
+            return self._open(self._source()).schema_arrow
 
     @cached_property
     def leaves(self) -> list[range]:
         return leaf_ranges(self.schema)
 
-    @cached_property
-    def first_rows(self) -> pa.RecordBatch | None:
-        return self._probe(self.filled_groups[0]) if self.filled_groups else None
+    @property
+    def has_rows(self) -> bool:
+        return bool(self.filled_groups)
+
+    def dictionaries(self) -> dict[int, pa.Array]:
+        """Return the first entries of each dictionary column, by its place."""
+        places = [at for at, each in enumerate(self.schema.types) if pa.types.is_dictionary(each)]
+        if not (places and self.has_rows):
+            return {}
+        found = dictionaries_of(self._probe(self.filled_groups[0], places))
+        return dict(zip(places, found.values(), strict=True))
 
     @cached_property
     def filled_groups(self) -> list[int]:
@@ -70,40 +83,81 @@ class ParquetInput:
     @cached_property
     def row_bytes(self) -> float:
         """The mean size of a decoded row, in a few places."""
-        numbers = self.filled_groups[1:]
-        n_more = min(len(numbers) // _GROUPS_PER_PROBE, _MAX_PROBES)
-        chosen = sample_positions(len(numbers), n_more).tolist() if n_more else []
-        probes = [self.first_rows, *(self._probe(numbers[place]) for place in chosen)]
-        size = Size.of([decoded(probe) for probe in probes if probe is not None])
-        return size.n_bytes / max(1, size.n_rows)
+        first, *others = self.filled_groups
+        n_more = min(len(others) // _GROUPS_PER_PROBE, _MAX_PROBES)
+        chosen = sample_positions(len(others), n_more).tolist() if n_more else []
+        numbers = [first, *(others[place] for place in chosen)]
+        return sum(map(self._row_bytes_in, numbers)) / len(numbers)
 
     def batches(
         self, number: int, n_rows: int, columns: list[int] | None, read_bytes: int
     ) -> Iterator[pa.RecordBatch]:
-        chosen = range(len(self.schema)) if columns is None else columns
-        leaves = [leaf for column in chosen for leaf in self.leaves[column]]
+        leaves = columns and [leaf for column in columns for leaf in self.leaves[column]]
+        return self._decode(self._source(), number, n_rows, leaves, read_bytes)
+
+    def fetch(self, number: int, n_rows: int, pool: BufferPool) -> Iterator[pa.RecordBatch]:
+        """Read a row group at once, for pyarrow to decode in place."""
+        source = self._source()
+        if isinstance(source, FileReader):
+            source = _ReadAhead(self._file, _span(self.metadata.row_group(number)), pool)
+        return self._decode(source, number, n_rows)
+
+    def _decode(
+        self,
+        source: object,
+        number: int,
+        n_rows: int,
+        leaves: list[int] | None = None,
+        read_bytes: int = 0,
+    ) -> Iterator[pa.RecordBatch]:
         with explaining(self.name, "Parquet"):
-            reader = self._open(read_bytes).reader
+            reader = self._open(source, read_bytes).reader
             yield from reader.iter_batches(n_rows, [number], leaves, use_threads=False)
 
-    def _probe(self, number: int) -> pa.RecordBatch:
+    def _row_bytes_in(self, number: int) -> float:
+        """Only the columns whose size the footer does not tell are decoded."""
+        stored = self.metadata.row_group(number)
+        known, unknown = 0.0, []
+        for place, data_type in enumerate(self.schema.types):
+            kind = kind_of(data_type)
+            if kind not in (None, "text"):
+                known += data_type.bit_width / 8
+            elif kind and _FULL_SIZE_ENCODINGS.issuperset(
+                (chunk := stored.column(self.leaves[place].start)).encodings
+            ):
+                known += max(4, chunk.total_uncompressed_size / stored.num_rows)
+            else:
+                unknown.append(place)
+        if not unknown:
+            return known
+        probe = decoded(self._probe(number, unknown))
+        return known + int(probe.nbytes) / len(probe)
+
+    def _probe(self, number: int, columns: list[int]) -> pa.RecordBatch:
         stored = self.metadata.row_group(number)
         n_rows = stored.num_rows * _PROBE_BYTES // max(1, stored.total_byte_size)
-        return next(self.batches(number, max(1, min(n_rows, _PROBE_ROWS)), None, _READ_BYTES[0]))
+        return next(self.batches(number, max(1, min(n_rows, _PROBE_ROWS)), columns, _READ_BYTES[0]))
+
+    @cached_property
+    def _footer(self) -> tuple[pq.FileMetaData, pa.Schema]:
+        with explaining(self.name, "Parquet"):
+            opened = pq.ParquetFile(self._source())
+            return opened.metadata, opened.schema_arrow
+
+    @cached_property
+    def _int96_leaves(self) -> list[int]:
+        leaves = map(self.metadata.schema.column, range(self.metadata.num_columns))
+        return [place for place, leaf in enumerate(leaves) if leaf.physical_type == "INT96"]
 
     @cached_property
     def _int96_unit(self) -> str:
         """96-bit times have nanoseconds and any year, but Arrow's have only one or the other."""
-        leaves = map(self.metadata.schema.column, range(self.metadata.num_columns))
-        places = [place for place, leaf in enumerate(leaves) if leaf.physical_type == "INT96"]
         keys = self.metadata.metadata or ()
-        if not places or any(b"spark" in key for key in keys):  # Spark has only microseconds.
+        if any(b"spark" in key for key in keys):  # Spark has only microseconds.
             return "us"
         groups = range(self.metadata.num_row_groups)
-        micros, nanos = (
-            self._open(_READ_BYTES[0], unit).reader.iter_batches(1 << 16, groups, places)
-            for unit in ("us", "ns")
-        )
+        readers = (self._open(self._source(), _READ_BYTES[0], unit).reader for unit in ("us", "ns"))
+        micros, nanos = (each.iter_batches(1 << 16, groups, self._int96_leaves) for each in readers)
         needs_nanos = b"ARROW:schema" in keys
         for coarse, fine in zip(micros, nanos, strict=True):
             try:
@@ -112,15 +166,49 @@ class ParquetInput:
                 return "us"
         return "ns" if needs_nanos else "us"
 
-    def _open(self, read_bytes: int, unit: str | None = None) -> pq.ParquetFile:
+    def _source(self) -> FileReader | pa.BufferReader:
+        """To read all of a small file costs less than pyarrow's calls for its parts."""
+        file = self._file
+        if file.size > SMALL_READ_BYTES:
+            return FileReader(file)
+        return pa.BufferReader(pa.py_buffer(file.read(0, file.size)))
+
+    def _open(self, source: object, read_bytes: int = 0, unit: str | None = None) -> pq.ParquetFile:
         return pq.ParquetFile(
-            FileReader(self._file),
+            source,
             metadata=self.metadata,
             buffer_size=read_bytes,
             pre_buffer=False,
-            coerce_int96_timestamp_unit=unit or self._int96_unit,
+            coerce_int96_timestamp_unit=unit or (self._int96_unit if self._int96_leaves else None),
             page_checksum_verification=True,
         )
+
+
+class _ReadAhead(FileReader):
+    """Serves a span of the file from memory."""
+
+    def __init__(self, file: File, span: range, pool: BufferPool) -> None:
+        super().__init__(file)
+        self._start, stop = (max(0, min(end, file.size)) for end in (span.start, span.stop))
+        self._data = pa.py_buffer(file.read(self._start, max(0, stop - self._start), pool))
+
+    def read_buffer(self, n_bytes: int) -> pa.Buffer:
+        offset = self.tell() - self._start
+        if not 0 <= offset <= len(self._data) - n_bytes:
+            return super().read_buffer(n_bytes)
+        self.seek(n_bytes, io.SEEK_CUR)
+        return self._data.slice(offset, n_bytes)
+
+
+def _span(group: pq.RowGroupMetaData) -> range:
+    """Writers lay the columns end to end, in order."""
+    first, last = group.column(0), group.column(group.num_columns - 1)
+    start, last_start = (
+        min(chunk.dictionary_page_offset or chunk.data_page_offset, chunk.data_page_offset)
+        for chunk in (first, last)
+    )
+    stop = last_start + last.total_compressed_size
+    return range(start, min(stop, start + 2 * group.total_byte_size))
 
 
 @dataclass(frozen=True)
@@ -130,11 +218,16 @@ class _RowGroup(Group):
     number: int
 
     def batches(self, cost: int, columns: list[int] | None = None) -> Iterator[pa.RecordBatch]:
-        n_batches = -(-self.size.n_rows // self.size.rows_within(cost))
         least, most = _READ_BYTES
         read_bytes = max(least, min(2 * cost // self.parquet.metadata.num_columns, most))
-        n_rows = -(-self.size.n_rows // n_batches)
-        return self.parquet.batches(self.number, n_rows, columns, read_bytes)
+        return self.parquet.batches(self.number, self._batch_rows(cost), columns, read_bytes)
+
+    def fetch(self, cost: int, pool: BufferPool) -> Iterator[pa.RecordBatch]:
+        return self.parquet.fetch(self.number, self._batch_rows(cost), pool)
+
+    def _batch_rows(self, cost: int) -> int:
+        n_batches = -(-self.size.n_rows // self.size.rows_within(cost))
+        return -(-self.size.n_rows // n_batches)
 
     def column_sets(self, count: int) -> list[list[int]]:
         stored = self.parquet.metadata.row_group(self.number)

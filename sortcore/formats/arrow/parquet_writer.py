@@ -18,18 +18,21 @@ from sortcore.errors import SortError
 from sortcore.formats.arrow import thrift
 from sortcore.formats.arrow.dictionaries import encoded
 from sortcore.formats.arrow.parquet_reader import ParquetInput, leaf_ranges
+from sortcore.formats.arrow.rows import ArrowRows
 from sortcore.formats.arrow.source import MEMORY_SHARE
 from sortcore.kernels.arrow import take_rows
 from sortcore.kernels.equality import hash_keys
 from sortcore.keys.arrow import Column, arrow_keys, kind_of
+from sortcore.rows import Selection, Size
 from sortcore.storage.writers import Writer
 from sortcore.workspace import Workspace
 
 _MAGIC = b"PAR1"
 _CODECS = ("none", "snappy", "gzip", "brotli", "lz4", "zstd")
-_GROUP_BYTES = (1 << 20, 64 << 20)  # The least and the most, decoded.
-_USUAL_GROUP_BYTES = 8 << 20  # With enough rows too, a larger group would gain nothing.
-_USUAL_GROUP_ROWS = 120_000
+_GROUP_ROWS = 120_000
+_MIN_GROUP_BYTES = (1 << 20, 8 << 20)  # Decoded: under a small memory limit, and otherwise.
+_MAX_GROUP_BYTES = (16 << 20, 64 << 20)  # With few columns, and with many.
+_COLUMN_BYTES = 128 << 10  # In a row group, for each column to be worth a read of its own.
 _SAMPLE_ROWS = 2048
 _DRAWS = np.frombuffer(Random(0).randbytes(4 * _SAMPLE_ROWS), np.uint32).astype(np.int64)
 _MIN_REPEATS = 3  # Of the mean value in a row group, for a dictionary to pay.
@@ -39,6 +42,8 @@ _NUM_ROWS, _ROW_GROUPS = 3, 4
 _COLUMNS, _GROUP_OFFSET, _ORDINAL = 1, 5, 7
 _CHUNK_OFFSET, _CHUNK_METADATA = 2, 3
 _PAGE_OFFSETS = (9, 10, 11)
+
+_Rows = Selection[pa.RecordBatch]
 
 
 class _Encoded(NamedTuple):
@@ -54,16 +59,20 @@ class ParquetOutput:
     suffix = ".parquet"
 
     def write(
-        self, batches: Iterator[pa.RecordBatch], writer: Writer, workspace: Workspace
+        self, rows: ArrowRows, selections: Iterator[_Rows], writer: Writer, workspace: Workspace
     ) -> None:
-        def encode(group: list[pa.RecordBatch]) -> _Encoded:
-            with workspace.timeline.task("encode", sum(map(len, group))):
-                return self._encode(group)
+        def encode(group: list[_Rows]) -> _Encoded:
+            n_rows = sum(len(selection.order) for selection in group)
+            with workspace.timeline.task("gather", n_rows):
+                batches = [batch for selection in group for batch in rows.take_batches(selection)]
+            with workspace.timeline.task("encode", n_rows):
+                return self._encode(batches)
 
+        planned = _row_groups(selections, sum(map(len, self._stored_paths)), workspace)
         footer = self._encode([]).footer
         writer.write(_MAGIC)
         groups, n_rows, shift = [], 0, 0
-        for pages, own in workspace.workers.stream(encode, _row_groups(batches, workspace)):
+        for pages, own in workspace.workers.stream(encode, planned):
             writer.write(memoryview(pages))
             groups += [_moved(group, shift) for group in own[_ROW_GROUPS][1].items]
             n_rows += own[_NUM_ROWS][1]
@@ -90,12 +99,10 @@ class ParquetOutput:
 
     def _repetitive_columns(self, batches: list[pa.RecordBatch]) -> list[str]:
         """pyarrow would try a dictionary on every column, which can double its time."""
-        return [
-            path
-            for place, paths in enumerate(self._stored_paths)
-            if pa.types.is_dictionary(self.schema.types[place]) or _repeats(batches, place)
-            for path in paths
-        ]
+        flat = [place for place, each in enumerate(self.schema.types) if kind_of(each)]
+        varied = {flat[at] for at in _varied_columns([batch.select(flat) for batch in batches])}
+        stored = enumerate(self._stored_paths)
+        return [path for place, paths in stored if place not in varied for path in paths]
 
     @cached_property
     def _stored_paths(self) -> list[list[str]]:
@@ -144,37 +151,43 @@ def parquet_settings(
     return settings
 
 
-def _repeats(batches: list[pa.RecordBatch], place: int) -> bool:
-    """Estimate from the equal pairs in a sample whether a column's values recur."""
+def _varied_columns(batches: list[pa.RecordBatch]) -> Iterator[int]:
+    """Estimate from the equal pairs in a sample which flat columns' values seldom recur."""
     n_rows = sum(map(len, batches))
-    if n_rows <= _SAMPLE_ROWS or not kind_of(batches[0].schema.types[place]):
-        return True
+    if n_rows <= _SAMPLE_ROWS or not batches[0].num_columns:
+        return
     # Rows are drawn from all over, so that some are neighbours, as equal keys are.
     rows = np.unique(_DRAWS % n_rows, return_counts=True)[0]
-    sample = take_rows([batch.select([place]) for batch in batches], rows)
-    _, counts = np.unique(hash_keys(arrow_keys([sample], [Column(0)])), return_counts=True)
-    share_equal = (counts * (counts - 1)).sum() / (len(rows) * (len(rows) - 1))
-    return bool(1 + share_equal * n_rows >= _MIN_REPEATS)
+    for place, column in enumerate(take_rows(batches, rows).columns):
+        keys = arrow_keys([pa.RecordBatch.from_arrays([column], [""])], [Column(0)])
+        _, counts = np.unique(hash_keys(keys), return_counts=True)
+        share_equal = (counts * (counts - 1)).sum() / (len(rows) * (len(rows) - 1))
+        if 1 + share_equal * n_rows < _MIN_REPEATS:
+            yield place
 
 
 def _row_groups(
-    batches: Iterator[pa.RecordBatch], workspace: Workspace
-) -> Iterator[list[pa.RecordBatch]]:
-    least, most = _GROUP_BYTES
-    # Each group in flight is there twice: decoded and encoded.
-    affordable = workspace.memory * MEMORY_SHARE / (2 * (workspace.workers.threads + 1))
-    max_bytes = max(least, min(affordable, most))
-    group: list[pa.RecordBatch] = []
-    n_rows = n_bytes = 0
-    for batch in batches:
-        group.append(batch)
-        n_rows, n_bytes = n_rows + len(batch), n_bytes + batch.nbytes
-        if n_bytes >= (
-            min(max_bytes, _USUAL_GROUP_BYTES) if n_rows >= _USUAL_GROUP_ROWS else max_bytes
-        ):
+    selections: Iterator[_Rows], n_columns: int, workspace: Workspace
+) -> Iterator[list[_Rows]]:
+    """Yield the rows of each group. The more are gathered at once, the fewer the cache misses."""
+    # Each group in flight is there three times: in its range, gathered and encoded.
+    affordable = workspace.memory * MEMORY_SHARE / (3 * (workspace.workers.threads + 1))
+    useful = np.clip(n_columns * _COLUMN_BYTES, *_MAX_GROUP_BYTES)
+    most = max(_MIN_GROUP_BYTES[0], min(affordable, useful))
+    group: list[_Rows] = []
+    n_bytes, batches = 0.0, None
+    for selection in filter(lambda each: len(each.order), selections):
+        if selection.batches is not batches:
+            batches, size = selection.batches, Size.of(selection.batches)
+            row_bytes = size.n_bytes / size.n_rows + selection.order.itemsize
+        n_bytes += len(selection.order) * row_bytes
+        if group and group[-1].batches is batches:
+            selection = Selection(batches, np.concatenate([group.pop().order, selection.order]))
+        group.append(selection)
+        if n_bytes >= min(most, max(_MIN_GROUP_BYTES[1], _GROUP_ROWS * row_bytes)):
             yield group
-            group, n_rows, n_bytes = [], 0, 0
-    if n_rows:
+            group, n_bytes = [], 0.0
+    if group:
         yield group
 
 

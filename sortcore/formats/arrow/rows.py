@@ -52,11 +52,15 @@ class ArrowRows(Rows[pa.RecordBatch]):
     def take(self, selection: Selection[pa.RecordBatch]) -> pa.RecordBatch:
         if not len(selection.order):
             return self.empty()
-        batches, order = selection
-        is_whole = len(batches) == 1 and len(order) == len(batches[0])
-        if is_whole and np.array_equal(order, np.arange(len(order))):
-            return batches[0]
+        if _is_whole(selection):
+            return selection.batches[0]
         return selection.indexed(RowTaker).take(selection.order)
+
+    def take_batches(self, selection: Selection[pa.RecordBatch]) -> Sequence[pa.RecordBatch]:
+        """Like `take`, but in several batches if the rows overflow one."""
+        if _is_whole(selection):
+            return selection.batches
+        return selection.indexed(RowTaker).take_batches(selection.order)
 
     def pack(
         self, selection: Selection[pa.RecordBatch], cuts: Indices, pool: BufferPool
@@ -65,3 +69,9 @@ class ArrowRows(Rows[pa.RecordBatch]):
 
     def unpack(self, file: File, n_rows: int) -> Source[pa.RecordBatch]:
         return pieces.PackedRows(file, n_rows, self, self.schema, self.key_positions)
+
+
+def _is_whole(selection: Selection[pa.RecordBatch]) -> bool:
+    batches, order = selection
+    has_all = len(batches) == 1 and len(order) == len(batches[0])
+    return has_all and np.array_equal(order, np.arange(len(order)))

@@ -1,7 +1,7 @@
 """Table files as a source of rows. They are entered at row groups, and decoded in parallel."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -10,10 +10,12 @@ from itertools import chain
 import numpy as np
 import pyarrow as pa
 
+from sortcore.buffers import BufferPool
 from sortcore.errors import SortError
 from sortcore.formats.arrow.dictionaries import decoded
 from sortcore.formats.arrow.pieces import joined, rows_at
 from sortcore.formats.arrow.rows import ArrowRows
+from sortcore.formats.bundles import bundled
 from sortcore.rows import Result, Size, Source, Split
 from sortcore.sampling import sample_positions
 from sortcore.timeline import Timeline
@@ -22,6 +24,7 @@ from sortcore.workspace import Workspace
 
 MEMORY_SHARE = 0.25  # For row groups: first those being read, then those being written.
 _SAMPLE_COST = 1 << 20
+_LARGE_BLOCK_BYTES = 31 << 20  # Just within what moves glibc's M_MMAP_THRESHOLD.
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,10 @@ class Group(ABC):
     @abstractmethod
     def batches(self, cost: int, columns: list[int] | None = None) -> Iterator[pa.RecordBatch]:
         """Yield some columns, or all. Where batches are cut does not depend on `columns`."""
+
+    def fetch(self, cost: int, pool: BufferPool) -> Iterator[pa.RecordBatch]:
+        """Like `batches`, but it may read the group's stored bytes now, to decode them later."""
+        return self.batches(cost)
 
     def column_sets(self, count: int) -> list[list[int]] | None:
         """Divide the columns into up to `count` sets that are worth decoding side by side."""
@@ -86,26 +93,44 @@ class TableSource(Source[pa.RecordBatch]):
     def stream(
         self, cost: int, step: Callable[[pa.RecordBatch], Result], workspace: Workspace
     ) -> Iterator[Result]:
-        yield from self._stream(cost, step, workspace)
+        """Threads take whole groups, or share each group's columns if that keeps more busy."""
+        workers = workspace.workers
+        largest = max((size.cost for size in self._sizes), default=1)
+        # A thread holds a group twice, stored and decoded, and three more groups are in waiting.
+        affordable = (int(workspace.memory * MEMORY_SHARE) // largest - 3) // 2
+        n_threads = min(workers.threads, len(self._groups) // 2, affordable)
+        if self.size and n_threads >= min(workers.threads, -(-len(self.rows.schema) // 2)):
+            yield from self._stream_groups(cost, step, n_threads, workspace)
+        else:
+            batches = (each for group in self._groups for each in _shared(group, cost, workspace))
+            yield from workers.stream(step, _at_least(cost // 4, batches, self.rows))
         pa.default_memory_pool().release_unused()  # What follows needs blocks of other sizes.
 
-    def _stream(
-        self, cost: int, step: Callable[[pa.RecordBatch], Result], workspace: Workspace
+    def batches(self, cost: int, workspace: Workspace) -> Iterator[pa.RecordBatch]:
+        """Once glibc has freed a large block, each thread keeps twice as much for reuse."""
+        kept_bytes = 2 * _LARGE_BLOCK_BYTES * (workspace.workers.threads + 2)
+        if self.size and self.size.cost + kept_bytes < workspace.memory:
+            pa.allocate_buffer(_LARGE_BLOCK_BYTES)  # Never touched, and freed at once.
+        return super().batches(cost, workspace)
+
+    def _stream_groups(
+        self,
+        cost: int,
+        step: Callable[[pa.RecordBatch], Result],
+        n_threads: int,
+        workspace: Workspace,
     ) -> Iterator[Result]:
-        """Threads take whole groups if these are many and small, or else share the columns."""
-        workers, timeline = workspace.workers, workspace.timeline
-        largest = max((size.cost for size in self._sizes), default=0)
-        are_small = largest * (workers.threads + 2) <= workspace.memory * MEMORY_SHARE
-        if self.size and are_small and len(self._groups) >= 2 * workers.threads:
+        pool = BufferPool()
 
-            def through(groups: list[Group]) -> list[Result]:
-                batches = chain.from_iterable(group.batches(cost) for group in groups)
-                timed = _timed(batches, timeline)
-                return [step(batch) for batch in _at_least(cost // 4, timed, self.rows)]
+        def fetch(groups: list[Group]) -> Iterator[pa.RecordBatch]:
+            return chain.from_iterable([group.fetch(cost, pool) for group in groups])
 
-            return chain.from_iterable(workers.stream(through, self._runs_of_groups(cost)))
-        batches = (each for group in self._groups for each in _shared(group, cost, workspace))
-        return workers.stream(step, _at_least(cost // 4, batches, self.rows))
+        def through(fetched: Iterator[pa.RecordBatch]) -> list[Result]:
+            batches = _at_least(cost // 4, map(decoded, fetched), self.rows)
+            return list(map(step, _timed(batches, workspace.timeline)))
+
+        fetched = workspace.io.stream(fetch, self._runs_of_groups(cost), ahead=2)
+        return chain.from_iterable(workspace.workers.stream(through, fetched, n_threads + 1))
 
     def sample(self, n_places: int, rows_per_place: int) -> pa.RecordBatch:
         firsts = np.cumsum([0, *(size.n_rows for size in self._sizes)])
@@ -142,9 +167,10 @@ def _shared(group: Group, cost: int, workspace: Workspace) -> Iterator[pa.Record
     workers, timeline = workspace.workers, workspace.timeline
     sets = group.column_sets(workers.threads)
     if not sets:
-        yield from _timed(group.batches(cost), timeline)
+        yield from _timed(map(decoded, group.batches(cost)), timeline)
         return
-    readers = [partial(_next_batch, group.batches(cost, columns), timeline) for columns in sets]
+    streams = (_timed(map(decoded, group.batches(cost, columns)), timeline) for columns in sets)
+    readers = [partial(next, stream, None) for stream in streams]
     places = np.argsort(np.concatenate(sets)).tolist()
     pending = [workers.submit(read) for read in readers]
     while parts := [part for future in pending if (part := future.result()) is not None]:
@@ -154,30 +180,18 @@ def _shared(group: Group, cost: int, workspace: Workspace) -> Iterator[pa.Record
         yield pa.RecordBatch.from_arrays(arrays, schema=pa.schema(fields)).select(places)
 
 
-def _next_batch(batches: Iterator[pa.RecordBatch], timeline: Timeline) -> pa.RecordBatch | None:
-    with timeline.task("decode") as task:
-        batch = next(batches, None)
-        if batch is not None:
-            batch = decoded(batch)
-            task.bytes = batch.nbytes
-    return batch
+def _timed(batches: Iterator[pa.RecordBatch], timeline: Timeline) -> Iterator[pa.RecordBatch]:
+    while True:
+        with timeline.task("decode") as task:
+            if (batch := next(batches, None)) is None:
+                return
+            task.bytes = batch.get_total_buffer_size()
+        yield batch
 
 
 def _at_least(
-    n_bytes: int, batches: Iterator[pa.RecordBatch], rows: ArrowRows
+    n_bytes: int, batches: Iterable[pa.RecordBatch], rows: ArrowRows
 ) -> Iterator[pa.RecordBatch]:
-    """Join small batches, since each costs every later step some time."""
-    held: list[pa.RecordBatch] = []
-    held_bytes = 0
-    for batch in chain(batches, [None]):
-        if batch is not None and len(batch):
-            held.append(pa.RecordBatch.from_arrays(batch.columns, schema=rows.schema))
-            held_bytes += batch.nbytes
-        if held and (batch is None or held_bytes >= n_bytes):
-            yield held[0] if len(held) == 1 else pa.concat_batches(held)
-            held, held_bytes = [], 0
-
-
-def _timed(batches: Iterator[pa.RecordBatch], timeline: Timeline) -> Iterator[pa.RecordBatch]:
-    while (batch := _next_batch(batches, timeline)) is not None:
-        yield batch
+    for some in bundled(filter(len, batches), pa.RecordBatch.get_total_buffer_size, n_bytes):
+        batch = some[0] if len(some) == 1 else pa.concat_batches(some)
+        yield pa.RecordBatch.from_arrays(batch.columns, schema=rows.schema)

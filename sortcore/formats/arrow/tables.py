@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow as pa
 
 from sortcore.errors import SortError
-from sortcore.formats.arrow.dictionaries import dictionaries_of, plain_schema
+from sortcore.formats.arrow.dictionaries import plain_schema
 from sortcore.formats.arrow.ipc import IpcInput, IpcOutput
 from sortcore.formats.arrow.parquet_reader import ParquetInput
 from sortcore.formats.arrow.parquet_writer import ParquetOutput, parquet_settings
@@ -34,7 +34,7 @@ class TableReader:
         self._kind = ParquetInput if format_name == "parquet" else IpcInput
         self._threads = threads
         self._opened: dict[Input, Any] = {}
-        filled = (each for each in map(self._open, inputs) if each.first_rows is not None)
+        filled = (each for each in map(self._open, inputs) if each.has_rows)
         self.first = next(filled, None) or self._open(inputs[0])  # The model for the output.
         self.stored_schema: pa.Schema = self.first.schema
         self.schema = plain_schema(self.stored_schema)  # As the sources' batches have it.
@@ -83,13 +83,9 @@ class TableFormat(Format[pa.RecordBatch]):
     def write(
         self, selections: Iterator[Selection[pa.RecordBatch]], writer: Writer, workspace: Workspace
     ) -> None:
-        def gather(selection: Selection[pa.RecordBatch]) -> pa.RecordBatch:
-            with workspace.timeline.task("gather", len(selection.order)):
-                return self.rows.take(selection)
-
         if self._is_unique:
             selections = first_of_each_key(self.rows, selections, workspace)
-        self._output.write(workspace.workers.stream(gather, selections), writer, workspace)
+        self._output.write(self.rows, selections, writer, workspace)
 
 
 def open_table(
@@ -110,7 +106,7 @@ def open_table(
         reader.schema, [Column(place, term.descending, term.nulls_first) for place, term in terms]
     )
     compression = options.get("compression")
-    dictionaries = {} if first.first_rows is None else dictionaries_of(first.first_rows)
+    dictionaries = first.dictionaries()
     written: TableOutput
     named = format_of(output or "")
     if named == "parquet" or (named != "arrow" and name == "parquet"):

@@ -9,6 +9,7 @@ from sortcore.formats.text._numbers cimport (
     encode_digits,
     is_digit,
     skip,
+    skip_any,
     skip_digits,
     skip_word,
 )
@@ -19,11 +20,21 @@ cdef enum:
     FIRST_BYTE = 2  # Of the earliest code.
     CENTURY_PIVOT = 69  # As in POSIX, 69 is 1969 and 68 is 2068.
 
-cdef const char* MONTHS[12]
+cdef const char* MONTHS[48]  # In English, German, French and Spanish.
 MONTHS[:] = [
-    b"january", b"february", b"march", b"april", b"may", b"june", b"july", b"august",
-    b"september", b"october", b"november", b"december",
+    b"january", b"february", b"march", b"april", b"may", b"june",
+    b"july", b"august", b"september", b"october", b"november", b"december",
+    b"januar", b"februar", b"m\xc3\xa4rz", b"april", b"mai", b"juni",
+    b"juli", b"august", b"september", b"oktober", b"november", b"dezember",
+    b"janvier", b"f\xc3\xa9vrier", b"mars", b"avril", b"mai", b"juin",
+    b"juillet", b"ao\xc3\xbbt", b"septembre", b"octobre", b"novembre", b"d\xc3\xa9cembre",
+    b"enero", b"febrero", b"marzo", b"abril", b"mayo", b"junio",
+    b"julio", b"agosto", b"septiembre", b"octubre", b"noviembre", b"diciembre",
 ]
+cdef const char* WEEKDAYS[7]
+WEEKDAYS[:] = [b"monday", b"tuesday", b"wednesday", b"thursday", b"friday", b"saturday", b"sunday"]
+cdef const char* ORDINALS[4]
+ORDINALS[:] = [b"st", b"nd", b"rd", b"th"]
 cdef int DAYS_BEFORE[13]
 DAYS_BEFORE[:] = [0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365]
 
@@ -43,7 +54,7 @@ cdef int64_t encode_date(Span text, DateOrder order, uint8_t* code) noexcept nog
         if days == MISFIT:
             return MISFIT
         skip(&text, c",")
-        is_time = skip(&text, c" ") or skip_word(&text, b"t")
+        is_time = skip(&text, c" ") or skip(&text, c":") or skip_word(&text, b"t")
     if is_time and not read_time(&text, &seconds, &fraction) or text.at != text.stop:
         return MISFIT
     n_pairs = encode_digits(fraction.at, fraction.stop - fraction.at, code + CODE_BYTES)
@@ -57,21 +68,27 @@ cdef int64_t encode_date(Span text, DateOrder order, uint8_t* code) noexcept nog
 cdef inline int64_t read_date(Span* text, DateOrder order) noexcept nogil:
     """Return the days since the year 0."""
     cdef Part first, second, third, year, month, day
+    if not is_digit(text.at[0]) and read_name(text, WEEKDAYS, 7) and not skip_marks(text):
+        return MISFIT
     if not read_part(text, &first) or text.at == text.stop:
         return MISFIT
     cdef uint8_t mark = text.at[0]
-    if not (skip_marks(text) and read_part(text, &second) and skip_marks(text)):
+    if not (skip_marks(text) and read_part(text, &second)):
         return MISFIT
-    if not read_part(text, &third):
+    cdef bint is_month = not first.n_digits or first.n_digits == 2 and mark == c"/"
+    cdef bint is_year = second.n_digits == 4 or not first.n_digits and mark == c"-"
+    if is_month and is_year and text.at == text.stop:  # March 2024, Mar-24 or 03/2024.
+        year, month, day = second, first, Part(1, 1)
+    elif not (skip_marks(text) and read_part(text, &third)):
         return MISFIT
-    if first.n_digits == 4:
+    elif first.n_digits == 4:
         year, month, day = first, second, third
     elif not first.n_digits:
         year, month, day = third, first, second
     elif not second.n_digits:
         year, month, day = third, second, first
-    elif mark == c" " or mark == c"." and third.n_digits < 4 and first.n_digits < 2:
-        return MISFIT  # Such as the version 1.2.10.
+    elif mark == c" ":
+        return MISFIT
     elif order == DAY_FIRST:
         year, month, day = third, second, first
     elif order == MONTH_FIRST:
@@ -142,7 +159,10 @@ cdef bint read_clock(Span* text, int64_t hour, int64_t* seconds) noexcept nogil:
 cdef inline bint read_part(Span* text, Part* part) noexcept nogil:
     part[0] = read_number(text)
     if not part.n_digits:
-        part.value = read_month(text)
+        part.value = read_name(text, MONTHS, 48)
+        part.value = part.value and (part.value - 1) % 12 + 1
+    elif text.at < text.stop and text.at[0] >= c"n":
+        skip_any(text, ORDINALS, 4)
     return part.n_digits or part.value
 
 
@@ -155,16 +175,18 @@ cdef inline Part read_number(Span* text) noexcept nogil:
     return part
 
 
-cdef int read_month(Span* text) noexcept nogil:
-    """Return the number of a month of which three letters or more come next, or 0."""
-    cdef int month, n
-    for month in range(12):
+cdef int read_name(Span* text, const char** names, int n_names) noexcept nogil:
+    """Pass a word of three letters or more that starts a name. Return its number from 1, or 0."""
+    cdef int number, n
+    for number in range(n_names):
         n = 0
-        while text.at + n < text.stop and text.at[n] | 0x20 == MONTHS[month][n]:
+        while text.at + n < text.stop and text.at[n] | 0x20 == <uint8_t>names[number][n] | 0x20:
             n += 1
-        if n >= 3:
+            if not names[number][n]:
+                break
+        if n >= 3 and not (text.at + n < text.stop and text.at[n] >= c"A"):
             text.at += n
-            return month + 1
+            return number + 1
     return 0
 
 
@@ -172,4 +194,4 @@ cdef inline bint skip_marks(Span* text) noexcept nogil:
     if skip(text, c"-") or skip(text, c"/"):
         return True
     cdef bint is_marked = skip(text, c".") or skip(text, c",")
-    return skip(text, c" ") or is_marked
+    return skip_word(text, b" de ") or skip(text, c" ") or is_marked

@@ -44,6 +44,7 @@ cdef inline void invert(uint8_t* code, int64_t length) noexcept nogil:
 
 
 cdef bint skip_word(Span* text, const char* word) noexcept nogil
+cdef bint skip_any(Span* text, const char** words, int n_words) noexcept nogil
 cdef int64_t encode_digits(const uint8_t* digits, int64_t n, uint8_t* code) noexcept nogil
 cdef int64_t encode_leading_number(Span text, uint8_t* code) noexcept nogil
 cdef int64_t encode_number(Span text, uint8_t point, bint grouped, uint8_t* code) noexcept nogil

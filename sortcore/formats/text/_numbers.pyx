@@ -12,13 +12,15 @@ cdef enum:
     HUGE = 0xFB
     INFINITE = 0xFC
     MAX_EXPONENT_DIGITS = 9
+    N_CURRENCIES = 19
     LEAD_BYTES = 5  # The digits wait this far into the code's buffer, until they are paired.
 
 # Marks that may stand around a number. Those of one byte are how Windows-1252 spells the others.
-cdef const char* CURRENCIES[10]
+cdef const char* CURRENCIES[N_CURRENCIES]
 CURRENCIES[:] = [
-    b"$", b"\xe2\x82\xac", b"\xc2\xa3", b"\xc2\xa5", b"\xe2\x82\xb9", b"\x80", b"\xa3", b"\xa5",
-    b"eur", b"usd",
+    b"$", b"\xe2\x82\xac", b"\xc2\xa3", b"\xc2\xa5", b"\x80", b"\xa3", b"\xa5",  # $ € £ ¥
+    b"\xe2\x82\xb9", b"\xe2\x82\xa9", b"\xe2\x82\xbd", b"\xe2\x82\xba", b"z\xc5\x82",  # ₹ ₩ ₽ ₺ zł
+    b"eur", b"usd", b"gbp", b"chf", b"jpy", b"us$", b"r$",
 ]
 cdef const char* SPACES[4]
 SPACES[:] = [b" ", b"\xc2\xa0", b"\xe2\x80\xaf", b"\xa0"]
@@ -48,6 +50,8 @@ cdef int64_t encode_number(Span text, uint8_t point, bint grouped, uint8_t* code
     cdef Number number = Number(code + LEAD_BYTES, 0, 0, False)
     cdef bint has_sign = False
     if not is_digit(text.at[0]):
+        if not is_digit(byte_before(text.stop)) and is_accounting_zero(text):
+            return finish(number, code)
         has_sign = read_prefix(&text, &number)
         if skip_word(&text, b"inf"):
             skip_word(&text, b"inity")
@@ -78,18 +82,38 @@ cdef inline int64_t read_digits(Span* text, Number* number) noexcept nogil:
     return n
 
 
+cdef bint is_accounting_zero(Span text) noexcept nogil:
+    """A spreadsheet's accounting format writes zero as a dash beside the currency."""
+    cdef bint has_currency = skip_currency(&text)
+    skip_spaces(&text)
+    if not skip(&text, c"-"):
+        return False
+    skip_spaces(&text)
+    return (has_currency or skip_currency(&text)) and text.at == text.stop
+
+
+cdef inline bint skip_currency(Span* text) noexcept nogil:
+    return skip_any(text, CURRENCIES, N_CURRENCIES)
+
+
+cdef inline void skip_spaces(Span* text) noexcept nogil:
+    while skip_any(text, SPACES, 4):
+        pass
+
+
 cdef bint read_prefix(Span* text, Number* number) noexcept nogil:
     """Read a sign and a currency, in either order. Return whether there was a sign."""
-    if text.at[0] == c"(" and byte_before(text.stop) == c")":  # As accountants write a loss.
-        text.at, text.stop, number.is_negative = text.at + 1, text.stop - 1, True
-    cdef bint has_sign = number.is_negative or read_sign(text, number)
-    if text.at < text.stop and not is_digit(text.at[0]) and skip_any(text, CURRENCIES, 10):
-        skip_any(text, SPACES, 4)
+    cdef bint has_sign = read_sign(text, number)
+    if text.at < text.stop and not is_digit(text.at[0]) and skip_currency(text):
+        skip_spaces(text)
         return has_sign or read_sign(text, number)
     return has_sign
 
 
 cdef inline bint read_sign(Span* text, Number* number) noexcept nogil:
+    if byte_before(text.stop) == c")" and skip(text, c"("):  # As accountants write a loss.
+        text.stop, number.is_negative = text.stop - 1, True
+        return True
     number.is_negative = skip(text, c"-") or skip_word(text, b"\xe2\x88\x92")
     return number.is_negative or skip(text, c"+")
 
@@ -126,11 +150,11 @@ cdef bint read_suffix(Span* text, Number* number, bint has_sign) noexcept nogil:
             text[0] = rest
     if not has_sign and skip(text, c"-"):
         number.is_negative = True
-    skip_any(text, SPACES, 4)
+    skip_spaces(text)
     if skip(text, c"%"):
         number.power -= 2
     else:
-        skip_any(text, CURRENCIES, 10)
+        skip_currency(text)
     return text.at == text.stop
 
 

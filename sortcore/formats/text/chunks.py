@@ -26,20 +26,26 @@ class Chunk(NamedTuple):
         return len(self.data) - self.lead
 
 
+class ChunkRead(NamedTuple):
+    run: Callable[[], Chunk]  # On any thread.
+    n_bytes: int
+
+
 def chunk_reads(
     extent: Extent, chunk_bytes: int, pool: BufferPool, may_map: bool
-) -> Iterator[Callable[[], Chunk]]:
-    """Yield the call that reads each chunk, on any thread. Large chunks start at whole pages."""
+) -> Iterator[ChunkRead]:
+    """Large chunks start at whole pages."""
     file, offset, stop, _ = extent
     if mapping := may_map and file.map():
         for start in range(0, stop, chunk_bytes):
             if start + chunk_bytes > offset:
-                yield partial(_load, mapping, max(start, offset), min(start + chunk_bytes, stop))
+                first, end = max(start, offset), min(start + chunk_bytes, stop)
+                yield ChunkRead(partial(_load, mapping, first, end), end - first)
         return
     lead, repeated = _lead(chunk_bytes), 0
     while offset + repeated < stop:
         end = min(stop, offset + chunk_bytes - (offset % PAGE if lead == _MAX_LEAD else 0))
-        yield partial(_read, file, offset, end - offset, repeated, pool)
+        yield ChunkRead(partial(_read, file, offset, end - offset, repeated, pool), end - offset)
         offset, repeated = end - lead, lead
 
 

@@ -1,6 +1,7 @@
 """Decides how the cells of a key column are read, from the first rows of the input."""
 
 import logging
+import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -27,6 +28,15 @@ LONG_HEAD_BYTES = 16 << 20  # For a column whose first values say too little.
 _POINT, _COMMA = b".,"
 # A column of which this share fits a type has that type, so its other values are errors.
 _CLEAR_SHARE = 0.8
+_VERSION = r"\d\.\d\d?\.\d\d"  # Such as 1.2.10, which is a date too.
+# Spellings of dates and amounts that are not read, and that bytes put in the wrong order.
+_MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+_UNREAD = (
+    rf"(?i)(\w{{3}} )?\d*({_MONTH})(uary|ruary|ch|il|e|y|ust|tember|ober|ember)?(\W?\d.*)?"
+    r"|\d\d?[/.-]\d\d?[/.-]\d{4}.*|\d{4}年.*|-?\d[\d.,]* [^\d ]{1,3}"
+)
+_N_EXAMINED = 20
+_log = logging.getLogger("sortcore")
 
 Head = Callable[[int], Sequence[Text]]  # The whole rows within so many bytes of the start.
 
@@ -92,7 +102,8 @@ def _infer(rule: Rule, kind: str | None, syntax: Syntax, sample: Text, point: in
         rule._replace(reading=each) for each in DATE_READINGS.values() if kind in (None, "date")
     ]
     n_missing = len(attempt(rule._replace(reading=Reading.NOTHING)).fitting)
-    n_rows = len(attempt(rule).fitting)
+    whole = attempt(rule)
+    n_rows = len(whole.fitting)
     if n_missing == n_rows:
         raise _Undecided([*numbers, *dates][0] if kind else rule._replace(reading=Reading.NOTHING))
 
@@ -105,15 +116,27 @@ def _infer(rule: Rule, kind: str | None, syntax: Syntax, sample: Text, point: in
     share = (n_best - n_missing) / (n_rows - n_missing)
     if not kind and share < _CLEAR_SHARE:
         if share >= 0.5:
-            logging.getLogger("sortcore").warning(
+            _log.warning(
                 f"Column {rule.name} mixes text with numbers or dates, so all of it sorts as text."
+            )
+        else:
+            _warn_if_unread(
+                rule, _cells(whole._replace(fitting=whole.fitting[:_N_EXAMINED]), syntax)
             )
         return rule
     best = [trial for trial in trials if len(trial.fitting) == n_best]
     if n_best == n_missing or _is_plain(best[0].rule, syntax):
         return best[0].rule
     if best[0].rule.reading != Reading.NUMBER:
-        return _choose_date_order(best, syntax, sample.name)
+        cells = _cells(best[0], syntax)
+        n_versions = sum(bool(re.fullmatch(_VERSION, cell)) for cell in cells)
+        if not kind and n_versions and (n_best < n_rows or n_versions == n_best - n_missing):
+            _log.warning(
+                f"Column {rule.name} could hold versions or dates, and sorts as text. "
+                f"For dates, give --by {rule.name}:dmy or :mdy."
+            )
+            return rule
+        return _choose_date_order([trial.rule for trial in best], max(cells, key=len), sample.name)
     rivals = [trial for trial in best if trial.rule.reading == Reading.NUMBER]
     # Readings that order the first rows alike may still differ on the rest.
     may_differ = (
@@ -153,17 +176,29 @@ def _is_plain(rule: Rule, syntax: Syntax) -> bool:
     return rule.point == _POINT and (syntax.separator == b"," or not rule.grouped)
 
 
-def _choose_date_order(best: list[_Trial], syntax: Syntax, where: str) -> Rule:
-    rule = best[0].rule
-    if len(best) == 1:
+def _warn_if_unread(rule: Rule, cells: list[str]) -> None:
+    filled = list(filter(None, cells))
+    if filled and all(re.fullmatch(_UNREAD, cell) for cell in filled):
+        _log.warning(
+            f"Column {rule.name} sorts as text, because {filled[0][:60]!r} is not a spelling of a "
+            "date or number that can be read. To sort by value, rewrite it like 2024-03-15 or 9.5."
+        )
+
+
+def _cells(trial: _Trial, syntax: Syntax) -> list[str]:
+    as_text = TextRows(syntax, [trial.rule._replace(reading=Reading.BYTES, descending=False)])
+    keys = as_text.take(Selection.all_of(trial.fitting)).keys.tobytes()
+    return [cell.strip() for cell in keys.decode(errors="replace").split("\0")]
+
+
+def _choose_date_order(rules: list[Rule], example: str, where: str) -> Rule:
+    rule = rules[0]
+    if len(rules) == 1:
         return rule
-    examples = TextRows(syntax, [rule._replace(reading=Reading.BYTES, descending=False)])
-    cells = examples.take(Selection.all_of(best[0].fitting)).keys.tobytes().split(b"\0")
-    example = max(cells, key=len).decode(errors="replace").strip()
     if rule.reading == Reading.DATE_DMY and example[1:3].count("."):
         return rule  # Nobody who writes dates with dots puts the month first.
     words = {reading: word for word, reading in DATE_READINGS.items()}
-    choices = " or ".join(f"--by {rule.name}:{words[trial.rule.reading]}" for trial in best)
+    choices = " or ".join(f"--by {rule.name}:{words[each.reading]}" for each in rules)
     raise _Undecided(
         SortError(
             f"{where}: in column {rule.name}, the order of day and month in dates such as "

@@ -102,7 +102,7 @@ def _rules(
             options.get("by"), bool(options.get("reverse")), header.names, header.name
         )
     except SortError as error:
-        raise SortError(f"{error} {_header_advice(header)}".strip()) from None
+        raise SortError(f"{error} {_header_advice(header)}") from None
     rules, point = [], decimal_mark(options)
     for place, term in terms:
         if options.get("numeric"):
@@ -117,6 +117,4 @@ def _rules(
 def _header_advice(header: Header) -> str:
     if any("\ufffd" in name for name in header.names):
         return "The header is not in UTF-8: give --encoding, such as cp1252."
-    if len(header.names) == 1:
-        return "If that is not the header, give --separator or --title-lines."
-    return ""
+    return "If that is not the header, give --separator or --title-lines."

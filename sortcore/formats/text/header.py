@@ -1,7 +1,7 @@
 """The top of a CSV or TSV file: its separator, its header, and any title above that."""
 
 import codecs
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import NamedTuple
@@ -47,15 +47,18 @@ class Header:
 
     def body(self, text: TextInput) -> Extent | Feed:
         """Return the rows of an input, which must have the same columns."""
-        first = None
+        if self.has_names and self.top and text.head(len(self.top)) == self.top:
+            return body_of(text, len(self.top), self.top.count(self.syntax.terminator) + 1)
+        above: list[_Row] = []
         for row in _top_rows(text, self.syntax, self.stated_title_lines):
             if not self.has_names:
                 return body_of(text, row.start, row.line)
-            if list(map(loose, row.cells)) == list(map(loose, self.names)):
-                return body_of(text, row.stop, row.next_line)
-            first = first or (row if row.n_filled else None)
-            if not _is_title(row, len(self.names), len(self.names)):
-                break
+            if _comparable(row.cells) == _comparable(self.names):
+                has_same_title = self.n_title_lines and above and not above[-1].n_filled
+                if has_same_title or _are_title(above, len(self.names), len(self.names)):
+                    return body_of(text, row.stop, row.next_line)
+            above.append(row)
+        first = next((row for row in above if row.n_filled), None)
         if first is None and len(head := text.head(_HEAD_BYTES[0])) < _HEAD_BYTES[0]:
             return body_of(text, len(head))  # It is empty or blank.
         raise SortError(
@@ -91,6 +94,7 @@ def read_header(
         if place is None:
             continue
         row, below = rows[place], [each for each in rows[place + 1 :] if each.n_filled]
+        row = _with_ending_of(below, row) if has_names else row
         agreeing = [len(each.cells) == len(row.cells) for each in below[:_ROWS_COMPARED]]
         share = sum(agreeing) / len(agreeing) if agreeing else 1
         is_divided = len(row.cells) > 1
@@ -116,6 +120,22 @@ def read_header(
     )
 
 
+def _comparable(names: Sequence[str]) -> str:
+    """Separators at the end of a header make no difference."""
+    return "\0".join(map(loose, names)).rstrip("\0")
+
+
+def _with_ending_of(rows: list[_Row], header: _Row) -> _Row:
+    """Some programs end every row but the header with separators, or the header alone."""
+    lengths, n_names = {len(row.cells) for row in rows}, len(header.cells)
+    if len(lengths) != 1 or (n_shared := min(n_names, *lengths)) < 2:
+        return header
+    if any(cell.strip() for row in (header, *rows) for cell in row.cells[n_shared:]):
+        return header
+    (n_cells,) = lengths
+    return header._replace(cells=(header.cells + [""] * n_cells)[:n_cells])
+
+
 def _ends_rows_with_returns(head: bytes) -> bool:
     """As Excel for the Mac long did, while the line breaks within cells were line feeds."""
     unquoted = b"x".join(head[: _HEAD_BYTES[0]].split(b'"')[::2])
@@ -136,7 +156,7 @@ def _header_place(
         place
         for place in filled
         if names_keys((row := rows[place]).cells)
-        and all(_is_title(above, len(row.cells), row.n_filled) for above in rows[:place])
+        and (_are_title(rows[:place], len(row.cells), row.n_filled) or not rows[place - 1].n_filled)
     ]
     if named:  # A title may be the name of a column too.
         return next((place for place in named if rows[place].n_filled > 1), named[0])
@@ -148,8 +168,9 @@ def _header_place(
     return filled[0]
 
 
-def _is_title(row: _Row, n_columns: int, n_names: int) -> bool:
-    return len(row.cells) != n_columns or row.n_filled <= n_names // 2
+def _are_title(rows: list[_Row], n_columns: int, n_names: int) -> bool:
+    """Rows that would fit the table count as a title only if an empty row sets them off."""
+    return all(len(row.cells) != n_columns or row.n_filled <= n_names // 2 for row in rows)
 
 
 def _top_rows(text: TextInput, syntax: Syntax, title_lines: int | None) -> Iterator[_Row]:

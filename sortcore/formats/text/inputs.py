@@ -19,6 +19,7 @@ _MAGIC = re.compile(
     rb"(?P<gzip>\x1f\x8b\x08)|(?P<bz2>BZh[1-9](?:1AY&SY|\x17rE8P\x90))|(?P<zstd>\x28\xb5\x2f\xfd)"
     rb"|(?P<xz>\xfd7zXZ\0)|(?P<zip>PK\x03\x04)|(?P<lz4>\x04\x22\x4d\x18)"
 )
+_GZIP = b"\x1f\x8b\x08"
 _READABLE = ("gzip", "bz2", "zstd")
 _READ_BYTES = 1 << 18
 
@@ -77,16 +78,16 @@ class TextInput:
         raw = FileReader(given) if isinstance(given, File) else given.open()
         start = raw.read(_MAGIC_BYTES)
         compression = self._compression(start)
-        reader: Any = _Rejoined(start, raw)
-        if not (compression or self._encoding):
-            return io.BufferedReader(reader)
-        import pyarrow as pa
+        reader: Any = io.BufferedReader(_Rejoined(start, raw), _READ_BYTES)
+        if start.startswith(_GZIP):
+            reader = io.BufferedReader(_Gunzipped(reader))
+        elif compression:
+            import pyarrow as pa
 
-        reader = pa.input_stream(io.BufferedReader(reader, _READ_BYTES), compression)
+            reader = pa.input_stream(reader, compression)
         if self._encoding:
-            return io.BufferedReader(
-                _Transcoded(io.TextIOWrapper(reader, self._encoding, newline=""))
-            )
+            text = io.TextIOWrapper(reader, self._encoding, newline="")
+            reader = io.BufferedReader(_Transcoded(text))
         return reader
 
     def _compression(self, start: bytes) -> str | None:
@@ -94,7 +95,7 @@ class TextInput:
         compression = match.lastgroup if match else compression_of(self.name) if start else None
         if compression not in (None, *_READABLE):
             raise SortError(
-                f"{self.name}: this is a {compression} file, and only gzip, bzip2 and zstd can be "
+                f"{self.name}: it is packed as {compression}, and only gzip, bzip2 and zstd can be "
                 "read. Unpack it, or for a workbook save it as CSV."
             )
         return compression
@@ -133,6 +134,22 @@ class _Rejoined(io.RawIOBase):
     def close(self) -> None:
         self._rest.close()
         super().close()
+
+
+class _Gunzipped(_Rejoined):
+    """Twice as fast as pyarrow's reader, and with the same kind of error."""
+
+    def __init__(self, packed: Any) -> None:
+        from zlib_ng import gzip_ng, zlib_ng
+
+        super().__init__(b"", gzip_ng.open(packed))  # type: ignore[no-untyped-call]
+        self._errors: Any = (EOFError, zlib_ng.error)
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            return super().readinto(buffer)
+        except self._errors as error:
+            raise OSError(str(error)) from error
 
 
 class _Transcoded(_Rejoined):

@@ -15,7 +15,7 @@ from sortcore.formats.names import COMPRESSION_SUFFIXES
 from sortcore.storage.writers import Block, Writer
 from sortcore.workspace import Workspace
 
-_LEVELS = {"gzip": 6, "zstd": 3}  # The defaults of the programs of these names.
+_GZIP_LEVEL, _ZSTD_LEVEL = 6, 3  # The defaults of the programs of these names.
 
 
 @dataclass(frozen=True)
@@ -71,13 +71,17 @@ class TextOutput:
     def _compressed(self, data: memoryview | bytes) -> Any:
         if not self.compression:
             return data
+        if self.compression == "gzip":
+            from zlib_ng import zlib_ng
+
+            return zlib_ng.compress(data, _GZIP_LEVEL, wbits=31)  # With gzip's header.
         if self.compression == "bz2":  # pyarrow has it only as a stream.
             import bz2
 
             return bz2.compress(data)
         import pyarrow as pa
 
-        return pa.Codec(self.compression, _LEVELS[self.compression]).compress(data)
+        return pa.Codec("zstd", _ZSTD_LEVEL).compress(data)
 
 
 def block_of(data: bytes | Bytes) -> Block:

@@ -120,8 +120,6 @@ class TextRows(Rows[TextBatch], Parser[TextBatch]):
                 f"State its type with --by {rule.name}:text, :number or :date."
             )
         kind, advice = "a date", f", or {rule.name}:dmy or :mdy to state the order of its parts"
-        if value.count(".") == 2 and value[1:2] == ".":  # It looks like the version 1.2.10.
-            advice = ", or write the day with two digits or the year with four"
         if rule.reading == Reading.NUMBER:
             kind = f"a number with the decimal mark {chr(rule.point)!r}"
             advice = ", or --decimal to state the mark and allow thousands separators"

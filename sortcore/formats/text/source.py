@@ -4,15 +4,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
 from functools import partial
-from itertools import groupby
+from itertools import chain, groupby
 from operator import itemgetter
 from typing import Any, Generic
 
 import numpy as np
 
 from sortcore.buffers import HUGE_PAGE, PAGE, BufferPool
+from sortcore.formats.bundles import bundled
 from sortcore.formats.text.bodies import Extent, Feed, cut_at_lines, lines_at
-from sortcore.formats.text.chunks import Chunk, chunk_reads, feed_chunks
+from sortcore.formats.text.chunks import Chunk, ChunkRead, chunk_reads, feed_chunks
 from sortcore.formats.text.cutting import MAX_ROW_BYTES, whole_rows
 from sortcore.formats.text.syntax import Syntax, Text
 from sortcore.rows import Batch, Loaded, Result, Rows, Size, Source, Split
@@ -22,6 +23,7 @@ from sortcore.workspace import Workspace
 _MIN_ROW_COST = 16  # Its span and its tag.
 _USUAL_SHARE = 0.7  # Of the cost of rows, the part that is their text.
 _MAPPED_SHARE = 0.5  # Mapped pages cannot be given back if the estimate proves too low.
+_SMALL_SHARE = 1 / 8  # Of a batch. Smaller pieces, as of small files, share a task.
 _ESTIMATE_PLACES = 32
 _ESTIMATE_WINDOW = 2 * PAGE
 _MAX_SAMPLE_BYTES = 8 << 20
@@ -67,14 +69,12 @@ class TextSource(Source[Batch]):
         self._text_share = self._text_bytes / max(1, self.size.cost) if self.size else _USUAL_SHARE
 
     def splits(self, cost: int) -> Iterator[Split[Batch]]:
-        return (Split.already_read(text, self._parser.parse) for text in self.texts(cost))
+        return (Split.already_read(text, self._parser.parse) for text in self._texts(cost))
 
     def stream(
         self, cost: int, step: Callable[[Batch], Result], workspace: Workspace
     ) -> Iterator[Result]:
-        return workspace.workers.stream(
-            lambda text: step(self._parse(text, workspace.timeline)), self.texts(cost, workspace)
-        )
+        return self._parsed(self._texts(cost, workspace), cost, step, workspace)
 
     def shards(self, cost: int, split_cost: int) -> Iterator[Source[Batch]]:
         """Lines are cut anywhere. Text with quotes is gone through once, to find its rows."""
@@ -109,27 +109,26 @@ class TextSource(Source[Batch]):
 
         reads = [workspace.io.submit(partial(read, at)) for at in range(0, len(data), step)]
         texts = self._cut(extent, (chunk.result() for chunk in reads), cost)
-        parse = partial(self._parse, timeline=workspace.timeline)
-        return lambda: Loaded(list(workspace.workers.stream(parse, texts)))
+        return lambda: Loaded(list(self._parsed(texts, cost, lambda batch: batch, workspace)))
 
     def batches(self, cost: int, workspace: Workspace) -> Iterator[Batch]:
         """These are to be kept. If they surely fit, files are mapped, which spares a copy."""
         may_map = self.size is not None and self.size.cost < _MAPPED_SHARE * workspace.memory
-        parse = partial(self._parse, timeline=workspace.timeline)
-        return workspace.workers.stream(parse, self.texts(cost, workspace, may_map))
+        texts = self._texts(cost, workspace, may_map)
+        return self._parsed(texts, cost, lambda batch: batch, workspace)
 
-    def texts(
+    def _texts(
         self, cost: int, workspace: Workspace | None = None, may_map: bool = False
     ) -> Iterator[Text]:
         """Yield the whole rows of each batch, unparsed. With a workspace, files are read ahead."""
         chunk_bytes, pool = self._chunk_bytes(cost), BufferPool()
         timeline = workspace.timeline if workspace else Timeline()
 
-        def run(numbered: tuple[int, Callable[[], Chunk]]) -> tuple[int, Chunk]:
+        def run(reads: list[tuple[int, ChunkRead]]) -> list[tuple[int, Chunk]]:
             with timeline.task(self.read_phase) as task:
-                chunk = numbered[1]()
-                task.bytes = chunk.nbytes
-            return numbered[0], chunk
+                chunks = [(number, read.run()) for number, read in reads]
+                task.bytes = sum(chunk.nbytes for _, chunk in chunks)
+            return chunks
 
         for kind, neighbours in groupby(self._bodies, type):
             bodies: list[Any] = list(neighbours)
@@ -142,8 +141,9 @@ class TextSource(Source[Batch]):
                 for number, extent in enumerate(bodies)
                 for read in chunk_reads(extent, chunk_bytes, pool, may_map)
             )
-            chunks = workspace.io.stream(run, reads, ahead=3) if workspace else map(run, reads)
-            for number, numbered in groupby(chunks, itemgetter(0)):
+            tasks = bundled(reads, lambda each: each[1].n_bytes, _SMALL_SHARE * cost)
+            chunks = workspace.io.stream(run, tasks, ahead=3) if workspace else map(run, tasks)
+            for number, numbered in groupby(chain.from_iterable(chunks), itemgetter(0)):
                 for text in self._cut(bodies[number], map(itemgetter(1), numbered), cost):
                     bodies[number].file.release(text.offset, text.nbytes)
                     yield text
@@ -169,12 +169,23 @@ class TextSource(Source[Batch]):
             Extent(
                 whole.file, text.offset, min(text.offset + text.nbytes, whole.stop), text.first_line
             )
-            for text in self._only([whole]).texts(cost)
+            for text in self._only([whole])._texts(cost)
         )
 
-    def _parse(self, text: Text, timeline: Timeline) -> Batch:
-        with timeline.task("decode", text.n_lines, len(text.data)):
-            return self._parser.parse(text)
+    def _parsed(
+        self,
+        texts: Iterator[Text],
+        cost: int,
+        step: Callable[[Batch], Result],
+        workspace: Workspace,
+    ) -> Iterator[Result]:
+        def parse(text: Text) -> Batch:
+            with workspace.timeline.task("decode", text.n_lines, text.nbytes):
+                return self._parser.parse(text)
+
+        tasks = bundled(texts, lambda text: text.nbytes, _SMALL_SHARE * cost)
+        results = workspace.workers.stream(lambda some: [step(parse(each)) for each in some], tasks)
+        return chain.from_iterable(results)
 
     def _cut(self, body: Extent | Feed, chunks: Iterable[Chunk], cost: int) -> Iterator[Text]:
         start = Text(_NOTHING, 0, body[0].name, body.first_line, body.start)

@@ -1,0 +1,23 @@
+"""Joins small pieces of work, since each costs every later step some time."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
+
+Item = TypeVar("Item")
+
+
+def bundled(
+    items: Iterable[Item], size_of: Callable[[Item], float], least: float
+) -> Iterator[list[Item]]:
+    """Yield neighbours whose sizes add up to `least`, and then the rest."""
+    bundle: list[Item] = []
+    size = 0.0
+    for item in items:
+        bundle.append(item)
+        size += size_of(item)
+        del item
+        if size >= least:
+            yield bundle
+            bundle, size = [], 0.0
+    if bundle:
+        yield bundle
