@@ -22,6 +22,7 @@ cdef enum:
     SHORT = 11  # A word up to this long lies in its slot.
     LONG = 0xFF
     FIRST_SLOTS = 16384
+    MANY_SLOTS = 2097152  # A larger table is far outside the cache.
     MAX_COUNT = 1073741824  # Far enough below 2^32 for any slot's count.
 
 
@@ -141,7 +142,7 @@ cdef class WordCounts:
     cdef readonly int64_t n_words, n_distinct
     cdef object slot_memory, heap_memory
     cdef Slot* slots
-    cdef int64_t max_bytes, n_slots, max_distinct, heap_used, heap_size
+    cdef int64_t max_bytes, n_slots, max_distinct, n_drained, heap_used, heap_size
     cdef uint8_t* heap  # Each long word: four bytes of length, then its own.
 
     def __cinit__(self, int64_t max_bytes):
@@ -181,6 +182,10 @@ cdef class WordCounts:
         cdef int64_t affordable = self.max_bytes * 9 // 10 * self.n_slots // self.n_bytes()
         if affordable < 2 * self.n_slots or self.n_words >= MAX_COUNT:
             return False
+        # Words that hardly repeat are cheaper to pass on, until that has cost more than growing.
+        if self.n_slots >= MANY_SLOTS and self.n_distinct > self.n_words * 9 // 10:
+            if self.n_drained < 2 * self.n_slots:
+                return False
         if affordable >= 4 * self.n_slots:
             self.resize(2 * self.n_slots)
         else:
@@ -276,6 +281,7 @@ cdef class WordCounts:
         """Empty the table, `step` slots at a time. Yield int32 offsets, joined words and counts."""
         for start in range(0, self.n_slots, step):
             yield self.take_out(self.slots + <int64_t>start, min(step, self.n_slots - start))
+        self.n_drained += self.n_distinct
         self.n_words, self.n_distinct, self.heap_used = 0, 0, 1
 
     cdef take_out(self, Slot* slots, int64_t n_slots):

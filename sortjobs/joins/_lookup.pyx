@@ -6,8 +6,6 @@ from sortcore.keys._machine cimport bit_length, prefetch, readable, writable
 
 import numpy as np
 
-from sortcore.buffers import allocate
-
 cdef enum:
     AHEAD = 32
 
@@ -24,7 +22,7 @@ def build(hashes):
         raise ValueError("A table must have under 2^32 rows.")
     cdef int bits = bit_length(2 * n + 1)
     cdef uint64_t at, mask = (<uint64_t>1 << bits) - 1
-    table = allocate((mask + 1) * sizeof(Slot))  # Fresh pages are zero.
+    table = np.zeros((mask + 1) * sizeof(Slot), np.uint8)
     cdef Slot* slots = <Slot*>writable(table, 1, len(table))
     cdef const uint64_t* values = <const uint64_t*>readable(hashes, 8, n)
     result = np.empty(n, np.uint32)

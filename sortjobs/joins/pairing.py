@@ -66,7 +66,10 @@ class Held:
         rows = None if is_all else np.flatnonzero(found != ABSENT)
         found = found if rows is None else found[rows]
         if self._index.has_repeats:
-            return self._repeated(shown, np.arange(len(batch)) if rows is None else rows, found)
+            if self._sizes[found].max(initial=1) > 1:
+                own = np.arange(len(batch)) if rows is None else rows
+                return self._repeated(shown, own, found)
+            found = self._starts[found]
         partners = found if is_all and self._is_in_order and not is_outer else self._rows[found]
         cuts = pairwise(_cuts(self._widths.of(partners), len(partners), self._piece_bytes))
         if rows is None:

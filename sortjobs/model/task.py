@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from sortcore.buffers import PAGE
+from sortcore.buffers import PAGE, BufferPool
 from sortcore.errors import SortError
 from sortcore.storage.files import File, Input
 from sortcore.storage.writers import BLOCK_BYTES
@@ -67,6 +67,7 @@ class Task:
     reading: str = ""  # The file that it has reached, if its input has several.
     group_by: Sequence[str] = ()
     counters: Counter[str] = field(default_factory=Counter)
+    pool: BufferPool = field(default_factory=BufferPool)  # For reading its input.
     stopping: threading.Event = field(default_factory=threading.Event)
     # Closed when the task ends. A failure's traceback would keep its generators from closing.
     cleanup: ExitStack = field(default_factory=ExitStack)

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from sortcore.buffers import BufferPool
 from sortcore.errors import SortError
 from sortcore.files import open_ends
 from sortcore.formats import CONVERTIBLE, FormatOptions
@@ -95,15 +94,13 @@ class _Stretch(NamedTuple):
         return self.n_bytes < _SMALL_BYTES
 
     def batches(
-        self, step: Callable[[pa.RecordBatch], pa.RecordBatch], cost: int, workspace: Workspace
+        self, step: Callable[[pa.RecordBatch], pa.RecordBatch], task: Task, workspace: Workspace
     ) -> Iterator[pa.RecordBatch]:
         if not self.is_small:
-            return self.source.stream(cost, step, workspace)
+            return self.source.stream(task.block_bytes, step, workspace)
         # Handing so little to other threads would cost more than reading it here.
-        reads = (
-            self.source.read(each, BufferPool(), workspace) for each in self.source.splits(cost)
-        )
-        return (step(decode()) for decode in reads)
+        splits = self.source.splits(task.block_bytes)
+        return (step(self.source.read(split, task.pool, workspace)()) for split in splits)
 
 
 @dataclass
@@ -121,7 +118,7 @@ class _Shard(MapInput):
         n_rows = 0
         for stretch in self.stretches:
             task.reading, typed = stretch.name, partial(self._typed, stretch.name)
-            for batch in filter(len, stretch.batches(typed, task.block_bytes, workspace)):
+            for batch in filter(len, stretch.batches(typed, task, workspace)):
                 task.check()
                 n_rows += len(batch)
                 yield batch

@@ -42,12 +42,13 @@ def stream_blocks(
 
 def file_blocks(file: File, start: int, stop: int, ends: bytes, task: Task) -> Iterator[Bytes]:
     """Yield the lines whose preceding byte is in `start:stop`, and from 0 the first line too."""
-    pool = BufferPool()
     start, stop = start and _next_start(file, start, ends), _next_start(file, stop, ends)
     n_uncut = 0
     while start < stop:
         task.check()
-        data = file.read(start, min(_block_bytes(n_uncut, file.name, task), stop - start), pool)
+        data = file.read(
+            start, min(_block_bytes(n_uncut, file.name, task), stop - start), task.pool
+        )
         cut = len(data) if start + len(data) == stop else last_end(data, ends)
         start, n_uncut = start + cut, 0 if cut else len(data)
         if cut:

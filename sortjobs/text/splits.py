@@ -8,7 +8,8 @@ from typing import NamedTuple
 from sortcore.buffers import Bytes
 from sortcore.formats.text.inputs import TextInput
 from sortcore.storage.files import File, Input
-from sortcore.workspace import Workspace
+from sortcore.workers import Workers
+from sortcore.workspace import IO_THREADS, Workspace
 from sortjobs.model.task import FRAMEWORK, JobInput, MapInput, Task, name_of_several, require_file
 from sortjobs.text._lines import count_lines, with_line_feeds
 from sortjobs.text.blocks import LINE_ENDS, file_blocks, stream_blocks
@@ -27,11 +28,6 @@ class Stretch(NamedTuple):
     stop: int
     is_plain: bool = True  # A compressed file is one stretch.
 
-    @classmethod
-    def all_of(cls, given: Input) -> "Stretch":
-        file = require_file(given)
-        return cls(file, 0, file.size, TextInput(file).file is not None)
-
     def cut_at(self, offsets: Iterable[int]) -> list["Stretch"]:
         edges = [0, *(offsets if self.is_plain else ()), self.stop]
         return [self._replace(start=start, stop=stop) for start, stop in pairwise(edges)]
@@ -49,6 +45,14 @@ class Stretch(NamedTuple):
             TextInput(self.file).reading(0) as text,
         ):
             yield from stream_blocks(text.read_into, ends, self.file.name, task)
+
+
+def whole_files(inputs: Sequence[Input]) -> list[Stretch]:
+    def look_at(file: File) -> Stretch:
+        return Stretch(file, 0, file.size, TextInput(file).file is not None)
+
+    with Workers(IO_THREADS) as readers:
+        return readers.run(look_at, map(require_file, inputs))
 
 
 def timed(blocks: Iterator[Bytes], workspace: Workspace) -> Iterator[Bytes]:
@@ -92,7 +96,7 @@ class Splits(JobInput):
 
     def __init__(self, inputs: Sequence[Input], split_bytes: int = HADOOP_BLOCK_BYTES) -> None:
         self._stretches: list[Stretch] = []
-        for whole in map(Stretch.all_of, inputs):
+        for whole in whole_files(inputs):
             last_cut = whole.stop - int(_LAST_SPLIT_SLACK * split_bytes)
             self._stretches += whole.cut_at(range(split_bytes, last_cut, split_bytes))
 
@@ -110,7 +114,7 @@ class Shares(JobInput):
     keeps_order = False
 
     def __init__(self, inputs: Sequence[Input], ends: bytes) -> None:
-        self._files = list(map(Stretch.all_of, inputs))
+        self._files = whole_files(inputs)
         self._ends = ends
 
     def tasks(self, n_slots: int) -> list[TextTask]:

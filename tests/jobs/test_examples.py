@@ -68,6 +68,17 @@ def test_tokeniser_and_combiner_agree_with_python(max_bytes):
             assert found == Counter(words_in(data) * 2)
 
 
+def test_words_that_never_repeat_are_passed_on_before_the_table_grows():
+    letters = np.random.default_rng(0).integers(ord("a"), ord("z"), (7_000_000, 10), np.uint8)
+    letters[:, -1] = ord(" ")
+    block, counts, sizes = letters.ravel(), WordCounts(1 << 28), []
+    while len(block):
+        block = block[counts.add(block) :]
+        sizes.append(sum(int(totals.sum()) for _, _, totals in counts.drain(1 << 18)))
+    assert sum(sizes) == len(letters)
+    assert sizes[0] < 1_100_000 < max(sizes)
+
+
 def test_invalid_bytes_are_replaced_as_java_does():
     words = as_unicode(pa.array([b"\xff\xfe", b"a\xe2\x82", b"\xed\xa0\x80", "é".encode()]))
     assert words.cast(pa.string()).to_pylist() == ["\ufffd\ufffd", "a\ufffd", "\ufffd", "é"]

@@ -124,8 +124,8 @@ def same_bytes(contestants, before, outputs, runs):
 
 def same_rows(contestants, before, output, runs):
     def digest(_):
-        files = output / "part-*" if output.is_dir() else output
-        return duckdb.sql(f"select count(*), sum(hash(*columns(*))) from '{files}'").fetchone()
+        files = output / "*.parquet" if output.is_dir() else output
+        return duckdb.sql(f"select count(*), sum(hash(*columns(*))) from '{files}'").fetchall()[0]
 
     return agreeing(contestants, before, digest, runs)
 
