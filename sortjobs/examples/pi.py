@@ -62,7 +62,7 @@ def run_maps(n_samples: int, numbers: range, workspace: Workspace) -> int:
                     n_inside += count_inside(*state, n_points)
             return n_inside
 
-        return sum(wait() for wait in [crew.start(partial(run_map, each)) for each in numbers])
+        return sum(crew.map(run_map, numbers))
 
 
 def estimate_pi(n_maps: int, n_samples: int, engine: Engine, workspace: Workspace) -> Fraction:

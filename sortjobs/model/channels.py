@@ -2,19 +2,19 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent import futures
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import Future
 from contextlib import closing, contextmanager
 from functools import partial
 from typing import Generic, TypeVar
 
-from sortcore.workers import Workers
+from sortcore.workers import POLL_SECONDS, Workers
 from sortjobs.model.task import Stopped
 
+Given = TypeVar("Given")
 Item = TypeVar("Item")
 Sized = Generator[tuple[Item, int], None, None]  # Each item with its bytes.
 Producer = Callable[[threading.Event], Sized[Item]]  # It is given the event that asks it to stop.
-_POLL_SECONDS = 0.1
 
 
 class Channel(Generic[Item]):
@@ -65,7 +65,7 @@ class Channel(Generic[Item]):
 
     def _wait(self, is_ready: Callable[[], bool]) -> None:
         while not self._stopping.is_set():
-            if self._changed.wait_for(is_ready, _POLL_SECONDS):
+            if self._changed.wait_for(is_ready, POLL_SECONDS):
                 return
         raise Stopped
 
@@ -78,9 +78,7 @@ class Crew:
         self.error: BaseException | None = None
         self._workers = workers
 
-    def start(self, task: Callable[[], Item]) -> Callable[[], Item]:
-        """Return the call that waits for the task's result."""
-
+    def start(self, task: Callable[[], Item]) -> Future[Item]:
         def run() -> Item:
             try:
                 return task()
@@ -90,14 +88,11 @@ class Crew:
                     self.stopping.set()
                 raise
 
-        def result() -> Item:
-            # Python misses a signal that comes just as an endless wait begins.
-            while not futures.wait([future], _POLL_SECONDS).done:
-                pass
-            return future.result()
+        return self._workers.submit(run)
 
-        future = self._workers.submit(run)
-        return result
+    def map(self, task: Callable[[Given], Item], items: Iterable[Given]) -> list[Item]:
+        started = [self.start(partial(task, item)) for item in items]
+        return [future.result() for future in started]
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
@@ -65,10 +66,10 @@ class ReducingSink(Sink[pa.RecordBatch]):
         upcoming = next(by_part, None)
         result = SortResult(plan, [0] * len(parts), 0)
         with open_crew(threads) as crew:
-            running: deque[Callable[[], Written]] = deque()
+            running: deque[Future[Written]] = deque()
             for part in parts:
                 if len(running) == threads:
-                    result.bytes += running.popleft()().n_bytes
+                    result.bytes += running.popleft().result().n_bytes
                 task = Task("reduce", part, len(self.names), memory, stopping=crew.stopping)
                 # The last part has nobody to make way for.
                 capacity = memory // 4 if part < parts[-1] else 2 * task.block_bytes
@@ -82,7 +83,7 @@ class ReducingSink(Sink[pa.RecordBatch]):
                         result.part_rows[part - parts.start] += n_rows
                     upcoming = next(by_part, None)
                 channel.close()
-            result.bytes += sum(wait().n_bytes for wait in running)
+            result.bytes += sum(future.result().n_bytes for future in running)
         if upcoming:
             raise RuntimeError("Parts do not follow the order of the keys.")
         result.peak_scratch_bytes = workspace.scratch.peak_bytes

@@ -130,7 +130,7 @@ def _write_maps(
             task = Task("map", given.number, len(sink.names), memory, given, stopping=crew.stopping)
             return write_part(sink, run_task(task, workspace), task, workspace)
 
-        return [wait() for wait in [crew.start(partial(write, given)) for given in inputs]]
+        return crew.map(write, inputs)
 
 
 def _step(function: Callable[..., object] | Step | None) -> Step | None:
