@@ -9,7 +9,13 @@ import pyarrow as pa
 from sortcore.errors import SortError
 from sortcore.kernels._gather import gather_fixed, gather_text, gather_validity
 from sortcore.kernels._ranges import group
-from sortcore.kernels.nested import BatchOverflowError, Take, can_take_apart, prepare_nested
+from sortcore.kernels.nested import (
+    BatchOverflowError,
+    Take,
+    can_take_apart,
+    prepare_nested,
+    to_bitmap,
+)
 from sortcore.kernels.order import Rows
 from sortcore.keys import Values
 from sortcore.keys.arrow import column_values, kind_of
@@ -58,7 +64,7 @@ def _prepare(arrays: Sequence[pa.Array]) -> Take:
         return prepare_nested(arrays, _prepare)
     kind = kind_of(data_type)
     if kind is None:
-        return partial(_take_nested, arrays, np.cumsum([0, *map(len, arrays)]))
+        return partial(_take_with_pyarrow, arrays, np.cumsum([0, *map(len, arrays)]))
     return partial(_take_text if kind == "text" else _take_fixed, column_values(arrays), data_type)
 
 
@@ -86,7 +92,7 @@ def _take_fixed(values: Values, data_type: pa.DataType, order: Rows) -> pa.Array
     items = pa.allocate_buffer(len(order) * values.width)
     gather_fixed(values, order, items)
     if pa.types.is_boolean(data_type):
-        items = _bitmap(np.frombuffer(items, np.bool_))
+        items = to_bitmap(np.frombuffer(items, np.bool_))
     return pa.Array.from_buffers(data_type, len(order), [_validity(values, order), items])
 
 
@@ -105,7 +111,7 @@ def _take_text(values: Values, data_type: pa.DataType, order: Rows) -> pa.Array:
     return array.cast(data_type) if plain else array
 
 
-def _take_nested(arrays: Sequence[pa.Array], starts: Rows, order: Rows) -> pa.Array:
+def _take_with_pyarrow(arrays: Sequence[pa.Array], starts: Rows, order: Rows) -> pa.Array:
     """Let pyarrow take each array's rows, and then put those in order."""
     try:
         if len(arrays) == 1 or not len(order):
@@ -127,8 +133,4 @@ def _take_nested(arrays: Sequence[pa.Array], starts: Rows, order: Rows) -> pa.Ar
 
 
 def _validity(values: Values, order: Rows) -> pa.Buffer | None:
-    return _bitmap(gather_validity(values, order)) if values.has_nulls else None
-
-
-def _bitmap(flags: np.typing.NDArray[np.bool_]) -> pa.Buffer:
-    return pa.py_buffer(np.packbits(flags, bitorder="little"))
+    return to_bitmap(gather_validity(values, order)) if values.has_nulls else None

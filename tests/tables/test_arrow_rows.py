@@ -17,6 +17,11 @@ NESTED = {
     "fixed_list": (pa.list_(pa.int16(), 2), [[1, None], None, [3, 4]]),
     "struct": (pa.struct({"a": pa.int8(), "b": pa.string()}), [{"a": 1}, None, {"b": "x"}]),
     "map": (pa.map_(pa.string(), pa.int32()), [[("k", 1), ("l", None)], None, []]),
+    "numbers": (pa.list_(pa.float32()), [[1.5, 2], None, [], [3]]),
+    "no_numbers": (pa.large_list(pa.int64()), [[], None, []]),
+    "vectors": (pa.list_(pa.int16(), 2), [[1, 2], [5, 6], [3, 4]]),
+    "nothing": (pa.list_(pa.null()), [[None], None, []]),
+    "records": (pa.list_(pa.struct({"a": pa.list_(pa.int8())})), [[{"a": [1]}, None], None, [{}]]),
     "list_view": (pa.list_view(pa.int8()), [[1, 2], None, []]),
 }
 
@@ -67,9 +72,11 @@ def test_nested_columns_are_gathered_as_pyarrow_takes_them(name):
     assert values([taken]) == values([pa.concat_batches(batches).take(order)])
 
 
-def test_a_null_list_loses_the_items_under_it():
+@pytest.mark.parametrize("items", [[1, 2, 3], ["a", "b", "c"]])
+def test_a_null_list_loses_the_items_under_it(items):
+    child = pa.array(items[:1] + items)[1:]
     buffers = [pa.py_buffer(b"\x02"), pa.py_buffer(np.array([0, 2, 3], np.int32))]
-    lists = pa.Array.from_buffers(pa.list_(pa.int64()), 2, buffers, children=[pa.array([1, 2, 3])])
+    lists = pa.Array.from_buffers(pa.list_(child.type), 2, buffers, children=[child])
     batch = pa.record_batch([lists], ["c"])
     taken = ArrowRows(batch.schema).take(Selection([batch], np.array([1, 0])))
-    assert (taken["c"].to_pylist(), taken["c"].values.to_pylist()) == ([[3], None], [3])
+    assert (taken["c"].to_pylist(), taken["c"].values.to_pylist()) == ([items[2:], None], items[2:])

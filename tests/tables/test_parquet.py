@@ -154,6 +154,13 @@ def test_refusals(table, tmp_path, output, options, message):
         sort_file(tmp_path / "in.parquet", tmp_path / output, **options)
 
 
+def test_a_type_that_parquet_lacks_is_refused(tmp_path):
+    either = pa.UnionArray.from_sparse(pa.array([0], pa.int8()), [pa.array([1])])
+    write_ipc(pa.table({"k": [1], "either": either}), tmp_path / "in.arrow")
+    with pytest.raises(SortError, match="Parquet cannot hold a column"):
+        sort_file(tmp_path / "in.arrow", tmp_path / "out.parquet", by="k")
+
+
 def test_schemas_must_agree(tmp_path):
     pq.write_table(pa.table({"a": [1]}), tmp_path / "1.parquet")
     pq.write_table(pa.table({"a": [1.5]}), tmp_path / "2.parquet")
@@ -207,4 +214,16 @@ def test_columns_have_statistics_and_only_repetitive_ones_a_dictionary(table, tm
     group = pq.read_metadata(tmp_path / "out").row_group(0)
     chunks = {(chunk := group.column(n)).path_in_schema: chunk for n in range(group.num_columns)}
     assert all(chunk.statistics.has_min_max for chunk in chunks.values())
-    assert [chunks[name].has_dictionary_page for name in ("name", "text")] == [True, False]
+    with_dictionary = {path for path, chunk in chunks.items() if chunk.has_dictionary_page}
+    assert with_dictionary >= {"name", "size", "point.tags.list.element"}
+    assert not with_dictionary & {"text", "x"}
+
+
+def test_vectors_are_no_larger_for_being_sorted(tmp_path):
+    rng = np.random.default_rng(0)
+    vectors = pa.FixedSizeListArray.from_arrays(rng.random(3000 * 256, np.float32), 256)
+    table = pa.table({"k": rng.permutation(3000), "vector": vectors})
+    pq.write_table(table, tmp_path / "in.parquet", use_dictionary=False)
+    sort_file(tmp_path / "in.parquet", tmp_path / "out", by="k", memory="16MB")
+    assert pq.read_table(tmp_path / "out").equals(table.sort_by("k"))
+    assert (tmp_path / "out").stat().st_size < 1.02 * (tmp_path / "in.parquet").stat().st_size

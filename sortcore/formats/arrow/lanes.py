@@ -12,7 +12,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from sortcore.buffers import Bytes
-from sortcore.kernels.nested import LISTS
+from sortcore.kernels.nested import LISTS, to_bitmap
 from sortcore.keys.arrow import kind_of
 from sortcore.rows import Indices
 from sortcore.storage._transfer import copy_pieces
@@ -127,7 +127,7 @@ def _bitmap(lane: Lane, cuts: Indices) -> pa.Buffer:
     counts = np.diff(cuts) * (np.diff(lane.cuts) > 0)
     unpacked = np.unpackbits(lane.data, bitorder="little")
     copy_pieces(unpacked, 8 * lane.cuts[:-1], counts, flags, cuts[:-1])
-    return pa.py_buffer(np.packbits(flags, bitorder="little"))
+    return to_bitmap(flags.view(bool))
 
 
 def _serialized(array: pa.Array) -> bytes:

@@ -83,11 +83,11 @@ class ParquetInput:
     @cached_property
     def row_bytes(self) -> float:
         """The mean size of a decoded row, in a few places."""
-        first, *others = self.filled_groups
+        first, others = self.filled_groups[:1], self.filled_groups[1:]
         n_more = min(len(others) // _GROUPS_PER_PROBE, _MAX_PROBES)
         chosen = sample_positions(len(others), n_more).tolist() if n_more else []
-        numbers = [first, *(others[place] for place in chosen)]
-        return sum(map(self._row_bytes_in, numbers)) / len(numbers)
+        numbers = first + [others[place] for place in chosen]
+        return sum(map(self._row_bytes_in, numbers)) / max(1, len(numbers))
 
     def batches(
         self, number: int, n_rows: int, columns: list[int] | None, read_bytes: int

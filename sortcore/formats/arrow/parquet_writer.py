@@ -7,7 +7,7 @@ parallel. Their pages are then laid end to end, under one footer with the offset
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from random import Random
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,11 +18,10 @@ from sortcore.errors import SortError
 from sortcore.formats.arrow import thrift
 from sortcore.formats.arrow.dictionaries import encoded
 from sortcore.formats.arrow.parquet_reader import ParquetInput, leaf_ranges
+from sortcore.formats.arrow.repeats import repeating_leaves
 from sortcore.formats.arrow.rows import ArrowRows
 from sortcore.formats.arrow.source import MEMORY_SHARE
-from sortcore.kernels.arrow import take_rows
-from sortcore.kernels.equality import hash_keys
-from sortcore.keys.arrow import Column, arrow_keys, kind_of
+from sortcore.keys.arrow import Column
 from sortcore.rows import Selection, Size
 from sortcore.storage.writers import Writer
 from sortcore.workspace import Workspace
@@ -30,12 +29,11 @@ from sortcore.workspace import Workspace
 _MAGIC = b"PAR1"
 _CODECS = ("none", "snappy", "gzip", "brotli", "lz4", "zstd")
 _GROUP_ROWS = 120_000
-_MIN_GROUP_BYTES = (1 << 20, 8 << 20)  # Decoded: under a small memory limit, and otherwise.
+_MIN_GROUP_BYTES = 1 << 20  # Decoded, under a small memory limit.
+_USUAL_GROUP_BYTES = 8 << 20  # Short rows fill this much.
 _MAX_GROUP_BYTES = (16 << 20, 64 << 20)  # With few columns, and with many.
 _COLUMN_BYTES = 128 << 10  # In a row group, for each column to be worth a read of its own.
-_SAMPLE_ROWS = 2048
-_DRAWS = np.frombuffer(Random(0).randbytes(4 * _SAMPLE_ROWS), np.uint32).astype(np.int64)
-_MIN_REPEATS = 3  # Of the mean value in a row group, for a dictionary to pay.
+_SMALL_COLUMN_BYTES = 16 << 10  # To try a dictionary then costs less than to draw a sample.
 
 # Field numbers in parquet.thrift: of FileMetaData, RowGroup, ColumnChunk and ColumnMetaData.
 _NUM_ROWS, _ROW_GROUPS = 3, 4
@@ -68,8 +66,8 @@ class ParquetOutput:
             with workspace.timeline.task("encode", n_rows):
                 return self._encode(batches)
 
-        planned = _row_groups(selections, sum(map(len, self._stored_paths)), workspace)
         footer = self._encode([]).footer
+        planned = _row_groups(selections, len(self._stored_paths), workspace)
         writer.write(_MAGIC)
         groups, n_rows, shift = [], 0, 0
         for pages, own in workspace.workers.stream(encode, planned):
@@ -85,7 +83,7 @@ class ParquetOutput:
     def _encode(self, batches: list[pa.RecordBatch]) -> _Encoded:
         sink, table = pa.BufferOutputStream(), self._table(batches)
         try:
-            settings = self.settings | {"use_dictionary": self._repetitive_columns(batches)}
+            settings = self.settings | {"use_dictionary": self._repetitive_paths(batches)}
             with pq.ParquetWriter(sink, self.schema, **settings) as parquet:
                 if batches:
                     parquet.write_table(table, row_group_size=len(table))
@@ -97,21 +95,19 @@ class ParquetOutput:
         footer = thrift.Decoder(data[footer_start:footer_end].to_pybytes()).struct()
         return _Encoded(data[len(_MAGIC) : footer_start], footer)
 
-    def _repetitive_columns(self, batches: list[pa.RecordBatch]) -> list[str]:
-        """pyarrow would try a dictionary on every column, which can double its time."""
-        flat = [place for place, each in enumerate(self.schema.types) if kind_of(each)]
-        varied = {flat[at] for at in _varied_columns([batch.select(flat) for batch in batches])}
-        stored = enumerate(self._stored_paths)
-        return [path for place, paths in stored if place not in varied for path in paths]
-
     @cached_property
-    def _stored_paths(self) -> list[list[str]]:
+    def _stored_paths(self) -> list[str]:
         sink = pa.BufferOutputStream()
         pq.ParquetWriter(sink, self.schema).close()
         stored = pq.read_metadata(pa.BufferReader(sink.getvalue())).schema
-        return [
-            [stored.column(leaf).path for leaf in leaves] for leaves in leaf_ranges(self.schema)
-        ]
+        return [stored.column(leaf).path for leaf in range(len(stored))]
+
+    def _repetitive_paths(self, batches: list[pa.RecordBatch]) -> list[str]:
+        """pyarrow would try a dictionary on every column, which can double its time."""
+        n_bytes = sum(batch.get_total_buffer_size() for batch in batches)
+        if n_bytes <= _SMALL_COLUMN_BYTES * len(self._stored_paths):
+            return self._stored_paths
+        return list(compress(self._stored_paths, repeating_leaves(batches, self.schema)))
 
     def _table(self, batches: list[pa.RecordBatch]) -> pa.Table:
         if not batches:
@@ -151,21 +147,6 @@ def parquet_settings(
     return settings
 
 
-def _varied_columns(batches: list[pa.RecordBatch]) -> Iterator[int]:
-    """Estimate from the equal pairs in a sample which flat columns' values seldom recur."""
-    n_rows = sum(map(len, batches))
-    if n_rows <= _SAMPLE_ROWS or not batches[0].num_columns:
-        return
-    # Rows are drawn from all over, so that some are neighbours, as equal keys are.
-    rows = np.unique(_DRAWS % n_rows, return_counts=True)[0]
-    for place, column in enumerate(take_rows(batches, rows).columns):
-        keys = arrow_keys([pa.RecordBatch.from_arrays([column], [""])], [Column(0)])
-        _, counts = np.unique(hash_keys(keys), return_counts=True)
-        share_equal = (counts * (counts - 1)).sum() / (len(rows) * (len(rows) - 1))
-        if 1 + share_equal * n_rows < _MIN_REPEATS:
-            yield place
-
-
 def _row_groups(
     selections: Iterator[_Rows], n_columns: int, workspace: Workspace
 ) -> Iterator[list[_Rows]]:
@@ -173,7 +154,7 @@ def _row_groups(
     # Each group in flight is there three times: in its range, gathered and encoded.
     affordable = workspace.memory * MEMORY_SHARE / (3 * (workspace.workers.threads + 1))
     useful = np.clip(n_columns * _COLUMN_BYTES, *_MAX_GROUP_BYTES)
-    most = max(_MIN_GROUP_BYTES[0], min(affordable, useful))
+    most = max(_MIN_GROUP_BYTES, min(affordable, useful))
     group: list[_Rows] = []
     n_bytes, batches = 0.0, None
     for selection in filter(lambda each: len(each.order), selections):
@@ -184,7 +165,7 @@ def _row_groups(
         if group and group[-1].batches is batches:
             selection = Selection(batches, np.concatenate([group.pop().order, selection.order]))
         group.append(selection)
-        if n_bytes >= min(most, max(_MIN_GROUP_BYTES[1], _GROUP_ROWS * row_bytes)):
+        if n_bytes >= min(most, max(_USUAL_GROUP_BYTES, _GROUP_ROWS * row_bytes)):
             yield group
             group, n_bytes = [], 0.0
     if group:

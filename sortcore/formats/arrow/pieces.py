@@ -23,7 +23,15 @@ from sortcore.workspace import Workspace
 
 _START = struct.Struct("<III")
 _MAX_PIECE_BYTES = 2**31 - 1
-_SAMPLE_COST = 1 << 20
+_COLUMN_BYTES = 64 << 10
+_BATCHES_PER_THREAD = 16
+SAMPLE_COST = 1 << 20
+
+
+def worthwhile_cost(cost: int, schema: pa.Schema, workspace: Workspace) -> int:
+    """Each column of a batch costs some calls, so a wide table gets larger batches."""
+    affordable = workspace.memory // (_BATCHES_PER_THREAD * (workspace.workers.threads + 2))
+    return max(cost, min(len(schema) * _COLUMN_BYTES, affordable))
 
 
 def pack(batch: pa.RecordBatch, cuts: Indices, pool: BufferPool) -> tuple[Bytes, Indices]:
@@ -97,6 +105,7 @@ class PackedRows(Source[pa.RecordBatch]):
     ) -> Callable[[], Loaded[pa.RecordBatch]]:
         # The allocator would otherwise keep the gaps that earlier ranges left, in every thread.
         workspace.io.submit(pa.default_memory_pool().release_unused)
+        cost = worthwhile_cost(cost, self._schema, workspace)
         reads = (self.read(split, pool, workspace) for split in self.splits(cost))
         batches = workspace.workers.stream(lambda decode: decode(), reads)
         return workspace.io.submit(lambda: Loaded(list(batches))).result
@@ -104,7 +113,7 @@ class PackedRows(Source[pa.RecordBatch]):
     def sample(self, n_places: int, rows_per_place: int) -> pa.RecordBatch:
         batches = (
             _join(self._schema, starts, data).select(self._key_positions)
-            for _, starts, data in self._read(_SAMPLE_COST)
+            for _, starts, data in self._read(SAMPLE_COST)
         )
         positions = sample_positions(self.size.n_rows, n_places * rows_per_place)
         return joined(self.rows.key_rows(), rows_at(batches, positions))

@@ -13,7 +13,7 @@ import pyarrow as pa
 from sortcore.buffers import BufferPool
 from sortcore.errors import SortError
 from sortcore.formats.arrow.dictionaries import decoded
-from sortcore.formats.arrow.pieces import joined, rows_at
+from sortcore.formats.arrow.pieces import SAMPLE_COST, joined, rows_at, worthwhile_cost
 from sortcore.formats.arrow.rows import ArrowRows
 from sortcore.formats.bundles import bundled
 from sortcore.rows import Result, Size, Source, Split
@@ -23,7 +23,6 @@ from sortcore.workers import Workers
 from sortcore.workspace import Workspace
 
 MEMORY_SHARE = 0.25  # For row groups: first those being read, then those being written.
-_SAMPLE_COST = 1 << 20
 _LARGE_BLOCK_BYTES = 31 << 20  # Just within what moves glibc's M_MMAP_THRESHOLD.
 
 
@@ -49,7 +48,7 @@ class Group(ABC):
     def sample(self, count: int, columns: list[int]) -> list[pa.RecordBatch]:
         assert self.size is not None
         positions = sample_positions(self.size.n_rows, count)
-        return list(rows_at(self.batches(_SAMPLE_COST, columns), positions))
+        return list(rows_at(self.batches(SAMPLE_COST, columns), positions))
 
 
 @contextmanager
@@ -94,7 +93,7 @@ class TableSource(Source[pa.RecordBatch]):
         self, cost: int, step: Callable[[pa.RecordBatch], Result], workspace: Workspace
     ) -> Iterator[Result]:
         """Threads take whole groups, or share each group's columns if that keeps more busy."""
-        workers = workspace.workers
+        workers, cost = workspace.workers, worthwhile_cost(cost, self.rows.schema, workspace)
         largest = max((size.cost for size in self._sizes), default=1)
         # A thread holds a group twice, stored and decoded, and three more groups are in waiting.
         affordable = (int(workspace.memory * MEMORY_SHARE) // largest - 3) // 2

@@ -24,6 +24,9 @@ from sortcore.workspace import Workspace
 
 TableOutput = ParquetOutput | IpcOutput
 
+# With less, batches and row groups get so small that threads mostly wait for the interpreter.
+_MEMORY_PER_THREAD = 96_000_000
+
 
 class TableReader:
     """Opens inputs that must all have the schema of the first, and reads each footer once."""
@@ -97,7 +100,9 @@ def open_table(
 ) -> TableFormat:
     if compression_of(output or ""):
         raise SortError(f"{output}: {name} is compressed within the file. Use --compression.")
-    reader = TableReader(name, inputs, workspace.workers.threads)
+    workers = workspace.workers
+    workers.threads = min(workers.threads, max(2, workspace.memory // _MEMORY_PER_THREAD))
+    reader = TableReader(name, inputs, workers.threads)
     first, schema = reader.first, reader.stored_schema
     terms = resolve_by(options.get("by"), bool(options.get("reverse")), schema.names, first.name)
     for place, term in terms:
