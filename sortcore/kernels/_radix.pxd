@@ -1,5 +1,13 @@
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 
+# For every module that cimports this. Their loops are so short that the branch takes a tenth.
+cdef extern from *:
+    """
+    #ifndef __clang__
+    #pragma GCC optimize("unroll-loops")
+    #endif
+    """
+
 cdef enum:
     INSERTION_LIMIT = 4
     RANKING_LIMIT = 64

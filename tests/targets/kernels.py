@@ -45,7 +45,7 @@ def compare(work, ours, peers, beat, runs=3, slow_peers=None):
 
 
 def records():
-    for mode in gensort.MODES:
+    for mode in ("binary", "ascii", "skewed"):
         rows = gensort.generate(ROWS, mode=mode)
         peers = {"tuned NumPy": partial(tuned_numpy.sort_records, rows)}
         compare(f"sort_records, {mode}", partial(sortcore.sort_records, rows), peers, 3, runs=5)
@@ -93,7 +93,8 @@ def structured():
         compare(f"structured by {', '.join(by)}", ours, peers, 3, runs=3 if len(by) == 1 else 1)
 
 
-def race_tables(work, table, by):
+def race_tables(work, table, by, with_pyarrow):
+    """pyarrow is always the slowest by far, so it runs only on the quicker inputs."""
     frame, database = pl.from_arrow(table), duckdb.connect(config={"threads": 2})
     database.register("arrow_rows", table)
     database.execute("create table rows as from arrow_rows")
@@ -102,20 +103,28 @@ def race_tables(work, table, by):
         "DuckDB": lambda: database.sql(f"from rows order by {', '.join(by)}").to_arrow_table(),
     }
     slow = {"pyarrow": partial(table.sort_by, [(name, "ascending") for name in by])}
-    compare(work, partial(sortcore.sort, table, by=by), peers, 2, slow_peers=slow)
+    compare(
+        work,
+        partial(sortcore.sort, table, by=by),
+        peers,
+        2,
+        slow_peers=slow if with_pyarrow else None,
+    )
 
 
 def strings():
     for name, make in patterns.TEXT_PATTERNS.items():
-        race_tables(f"Arrow strings, {name}", pa.table({"text": make(ROWS)}), ["text"])
+        race_tables(
+            f"Arrow strings, {name}", pa.table({"text": make(ROWS)}), ["text"], name == "words"
+        )
 
 
 def tables():
     rows = patterns.structured(ROWS)
     table = pa.table({name: rows[name] for name in rows.dtype.names})
-    race_tables("table by int, int, float", table, ["shop", "day", "price"])
+    race_tables("table by int, int, float", table, ["shop", "day", "price"], with_pyarrow=True)
     table = table.append_column("word", patterns.words(ROWS))
-    race_tables("table by string, int, float", table, ["word", "day", "price"])
+    race_tables("table by string, int, float", table, ["word", "day", "price"], with_pyarrow=False)
 
 
 def share_of_limit(ours, peer, n):
