@@ -4,7 +4,7 @@ from typing import TypedDict
 
 from sortcore.errors import SortError
 from sortcore.formats.by import By
-from sortcore.formats.record_layout import KeySpecs
+from sortcore.keys.records import KeySpecs
 
 DROPPED = "duplicates dropped"  # The counter of rows that `unique` left out.
 

@@ -1,24 +1,14 @@
 """The size and keys of fixed-size records, as users state them."""
 
-import re
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 from sortcore.errors import SortError
-from sortcore.keys import Field
+from sortcore.keys.records import Field, KeySpecs, parse_keys
 
 MAX_RECORD_BYTES = 1 << 24
 GENSORT_RECORD_BYTES = 100
 GENSORT_KEY_BYTES = 10
-
-KeySpec = Field | str | tuple[int, int]
-KeySpecs = KeySpec | Sequence[KeySpec]
-
-_KEY = re.compile(
-    r"(\d+):(\d+)(?::(?:bytes|(uint|int|float)[-_]?(le|be)?))?(?::(asc|desc))?",
-    re.ASCII | re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True)
@@ -57,37 +47,3 @@ class RecordLayout:
             fields.append(replace(field, offset=size))
             size += field.length
         return RecordLayout(size, tuple(fields), is_stated=True), slices
-
-
-def parse_keys(key: KeySpecs) -> tuple[Field, ...]:
-    """Accept one key or several: each a `Field`, `(offset, length)` or `"0:8:int:desc"`."""
-    match key:
-        case Field():
-            return (key,)
-        case str():
-            return (_parse_key(key),)
-        case [int(offset), int(length)]:
-            return (Field(offset, length),)
-        case [_, *_] if not any(isinstance(item, int) for item in key):
-            return tuple(field for item in key for field in parse_keys(item))
-    raise SortError(
-        f"{key!r} is not a key. Give (offset, length) or 'OFFSET:LENGTH[:TYPE][:desc]'."
-    )
-
-
-def _parse_key(text: str) -> Field:
-    match = _KEY.fullmatch(text.strip())
-    if not match:
-        raise SortError(
-            f"{text!r} is not a key. Write OFFSET:LENGTH[:TYPE][:desc], such as 0:10 or "
-            "8:4:intbe:desc. TYPE is bytes, uint, int or float; add be for big-endian. "
-            "To sort a table by a column, use --by."
-        )
-    offset, length, kind, byte_order, direction = (part.lower() for part in match.groups(""))
-    return Field(
-        int(offset),
-        int(length),
-        kind or "bytes",  # type: ignore[arg-type]
-        descending=direction == "desc",
-        big_endian=byte_order == "be",
-    )

@@ -15,6 +15,7 @@ sys.path.append(str(Path(__file__).parents[1]))
 import patterns
 
 import gensort
+import sortcore
 import valsort
 from sortcore.buffers import BufferPool
 from sortcore.storage.files import LocalFile
@@ -161,6 +162,7 @@ def cliffs(folder):
     ways += [f"--parts={parts}" for parts in (100, 5000)]
     contestants = {"plain": contest.ours()} | {way: contest.ours(way) for way in ways}
     piped = 'cat "$1" | "$0" sort - -o "$2"'
+    contestants["sort_file"] = lambda: sortcore.sort_file(contest.source, contest.out)
     contestants["a pipe"] = command("sh", "-c", piped, GRAYSORT, contest.source, contest.out)
     show("1 GB", contest.race(contestants, runs=3, warm_bytes=2e9))
     for n_files in (1000, 20_000):
@@ -168,6 +170,20 @@ def cliffs(folder):
         read = command("sh", "-c", 'cd "$0" && cat part-* > /dev/null', many.source)
         contestants = {"graysort": many.ours(), "floor": read}
         show(f"1 GB in {n_files:,} files, `cat` as the floor", many.race(contestants, 1, 3e9))
+
+
+def merging(folder):
+    contest, runs = Contest(folder, GB, "ascii", parts=16), folder / "runs"
+    runs.mkdir()
+    for part in contest.source.glob("part-*"):
+        sortcore.sort_file(part, runs / part.name)
+    contest.source = runs
+    gnu = 'LC_ALL=C sort -m -s -k1.1,1.10 -t "\t" -o "$1" "$0"/* && sync "$1"'
+    contestants = {
+        "graysort": command(GRAYSORT, "merge", runs, "-o", contest.out),
+        "GNU sort": command("sh", "-c", gnu, runs, contest.out),
+    }
+    show("Merging 1 GB from 16 files", contest.race(contestants, 3, 2e9), beat=2)
 
 
 def serial_share(folder):
@@ -198,6 +214,7 @@ SECTIONS = [
     hostile_keys,
     layouts,
     cliffs,
+    merging,
     serial_share,
 ]
 
