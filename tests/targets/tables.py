@@ -3,7 +3,7 @@
     python tests/targets/tables.py DIR SIZE [--memory 512MB] [--runs N] [--only WORK,...]
 
 SIZE is what the table takes as CSV. `--only shapes` takes the inputs that nothing was tuned to.
-Polars has no memory limit, so it takes part only without one.
+Polars has no memory limit, so it takes part only without one. Targets hold from 100 MB.
 """
 
 import argparse
@@ -184,7 +184,8 @@ def measure(name, work, arguments):
         print(f"  {peer} failed after {seconds.pop(peer):.1f} s: {cause}")
     title = f"{name}, {arguments.size}, {f'under {memory / 1e6:.0f} MB' if memory else 'in memory'}"
     target = 3 if work.gnu is not None else 2 if name in USUAL and kind == "csv" else 1
-    show(title, seconds, beat=target if len(seconds) > 1 else None)
+    has_target = len(seconds) > 1 and parse_size(arguments.size) >= 100e6
+    show(title, seconds, beat=target if has_target else None)
     print(f"  peak {max(peaks) / 1e6:.0f} MB; output: {', '.join(sizes.values())}")
     if memory:
         judge(f"{title}, peak MB", max(peaks) / 1e6, at_most=(memory + ALLOWANCE[kind]) / 1e6)

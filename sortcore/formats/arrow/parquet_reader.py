@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 from sortcore.buffers import BufferPool
 from sortcore.errors import SortError
 from sortcore.formats.arrow.dictionaries import decoded, dictionaries_of
+from sortcore.formats.arrow.pieces import SAMPLE_COST
 from sortcore.formats.arrow.source import Group, explaining
 from sortcore.formats.file_reader import FileReader
 from sortcore.keys.arrow import kind_of
@@ -93,22 +94,18 @@ class ParquetInput:
         self, number: int, n_rows: int, columns: list[int] | None, read_bytes: int
     ) -> Iterator[pa.RecordBatch]:
         leaves = columns and [leaf for column in columns for leaf in self.leaves[column]]
+        stored = self.metadata.row_group(number)
+        if leaves and all(stored.column(n).total_compressed_size <= read_bytes for n in leaves):
+            read_bytes = 0  # Each is read whole, which spares a copy.
         return self._decode(self._source(), number, n_rows, leaves, read_bytes)
 
     def fetch(self, number: int, n_rows: int, pool: BufferPool) -> Iterator[pa.RecordBatch]:
         """Read a row group at once, for pyarrow to decode in place."""
-        source = self._source()
-        if isinstance(source, FileReader):
-            source = _ReadAhead(self._file, _span(self.metadata.row_group(number)), pool)
-        return self._decode(source, number, n_rows)
+        span = _span(self.metadata.row_group(number))
+        return self._decode(self._source(span, pool), number, n_rows, None, 0)
 
     def _decode(
-        self,
-        source: object,
-        number: int,
-        n_rows: int,
-        leaves: list[int] | None = None,
-        read_bytes: int = 0,
+        self, source: object, number: int, n_rows: int, leaves: list[int] | None, read_bytes: int
     ) -> Iterator[pa.RecordBatch]:
         with explaining(self.name, "Parquet"):
             reader = self._open(source, read_bytes).reader
@@ -166,11 +163,11 @@ class ParquetInput:
                 return "us"
         return "ns" if needs_nanos else "us"
 
-    def _source(self) -> FileReader | pa.BufferReader:
+    def _source(self, span: range = range(0), pool: BufferPool | None = None) -> object:
         """To read all of a small file costs less than pyarrow's calls for its parts."""
         file = self._file
         if file.size > SMALL_READ_BYTES:
-            return FileReader(file)
+            return _InPlaceReader(file, span, pool or BufferPool())
         return pa.BufferReader(pa.py_buffer(file.read(0, file.size)))
 
     def _open(self, source: object, read_bytes: int = 0, unit: str | None = None) -> pq.ParquetFile:
@@ -184,20 +181,25 @@ class ParquetInput:
         )
 
 
-class _ReadAhead(FileReader):
-    """Serves a span of the file from memory."""
+class _InPlaceReader(FileReader):
+    """Lends pyarrow the buffers of direct reads. A `span` of the file is read ahead."""
 
     def __init__(self, file: File, span: range, pool: BufferPool) -> None:
         super().__init__(file)
-        self._start, stop = (max(0, min(end, file.size)) for end in (span.start, span.stop))
-        self._data = pa.py_buffer(file.read(self._start, max(0, stop - self._start), pool))
+        self._pool = pool
+        self._start, self._ahead = span.start, self._read(span.start, len(span))
 
     def read_buffer(self, n_bytes: int) -> pa.Buffer:
         offset = self.tell() - self._start
-        if not 0 <= offset <= len(self._data) - n_bytes:
-            return super().read_buffer(n_bytes)
-        self.seek(n_bytes, io.SEEK_CUR)
-        return self._data.slice(offset, n_bytes)
+        is_ahead = 0 <= offset <= len(self._ahead) - n_bytes
+        data = self._ahead.slice(offset, n_bytes) if is_ahead else self._read(self.tell(), n_bytes)
+        self.seek(len(data), io.SEEK_CUR)
+        return data
+
+    def _read(self, start: int, n_bytes: int) -> pa.Buffer:
+        n_bytes = min(n_bytes, self._file.size - start)
+        is_inside = start >= 0 and n_bytes > 0  # A damaged footer may point anywhere.
+        return pa.py_buffer(self._file.read(start, n_bytes, self._pool) if is_inside else b"")
 
 
 def _span(group: pq.RowGroupMetaData) -> range:
@@ -224,6 +226,10 @@ class _RowGroup(Group):
 
     def fetch(self, cost: int, pool: BufferPool) -> Iterator[pa.RecordBatch]:
         return self.parquet.fetch(self.number, self._batch_rows(cost), pool)
+
+    def sample_batches(self, columns: list[int]) -> Iterator[pa.RecordBatch]:
+        n_rows = self._batch_rows(SAMPLE_COST)
+        return self.parquet.batches(self.number, n_rows, columns, _READ_BYTES[1])
 
     def _batch_rows(self, cost: int) -> int:
         n_batches = -(-self.size.n_rows // self.size.rows_within(cost))

@@ -45,10 +45,9 @@ class Group(ABC):
         """Divide the columns into up to `count` sets that are worth decoding side by side."""
         return None
 
-    def sample(self, count: int, columns: list[int]) -> list[pa.RecordBatch]:
-        assert self.size is not None
-        positions = sample_positions(self.size.n_rows, count)
-        return list(rows_at(self.batches(SAMPLE_COST, columns), positions))
+    def sample_batches(self, columns: list[int]) -> Iterator[pa.RecordBatch]:
+        """Like `batches`, when no other columns of the group are being read."""
+        return self.batches(SAMPLE_COST, columns)
 
 
 @contextmanager
@@ -134,18 +133,22 @@ class TableSource(Source[pa.RecordBatch]):
     def sample(self, n_places: int, rows_per_place: int) -> pa.RecordBatch:
         firsts = np.cumsum([0, *(size.n_rows for size in self._sizes)])
         # A place costs the decoding of its group's keys, so its rows are spread over that group.
-        counts = np.diff(np.searchsorted(sample_positions(int(firsts[-1]), n_places), firsts))
-        chosen = [pair for pair in zip(self._groups, counts.tolist(), strict=True) if pair[1]]
+        counts = np.diff(
+            np.searchsorted(sample_positions(int(firsts[-1]), n_places), firsts)
+        ).tolist()
 
-        def draw(pair: tuple[Group, int]) -> list[pa.RecordBatch]:
-            group, n_own_places = pair
-            drawn = group.sample(n_own_places * rows_per_place, self.rows.key_positions)
+        def draw(number: int) -> list[pa.RecordBatch]:
+            positions = sample_positions(
+                self._sizes[number].n_rows, counts[number] * rows_per_place
+            )
+            batches = self._groups[number].sample_batches(self.rows.key_positions)
+            drawn = list(rows_at(batches, positions))
             # The few rows that stay would keep the allocator from reusing the space around them.
             pa.default_memory_pool().release_unused()
             return drawn
 
         with Workers(self._threads) as workers:
-            samples = workers.run(draw, chosen)
+            samples = workers.run(draw, np.flatnonzero(counts).tolist())
         return joined(self.rows.key_rows(), map(decoded, chain.from_iterable(samples)))
 
     def _runs_of_groups(self, cost: int) -> Iterator[list[Group]]:
