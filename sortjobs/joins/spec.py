@@ -8,9 +8,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from sortcore.errors import SortError
+from sortcore.kernels.arrow import take_rows
 from sortcore.rows import Source
 from sortcore.timeline import Timeline
-from sortjobs.arrays import from_numpy
+from sortjobs.arrays import batch_of, to_numpy
 from sortjobs.hashing.bloom import BloomFilter
 from sortjobs.joins.keys import KeyColumn
 from sortjobs.tables.files import check_unicode
@@ -50,9 +51,9 @@ class Side:
             check_unicode(batch, self.source.name)
         if not self.partners:
             return batch
-        may_match = self.partners.contains(self.keys(batch))
-        timeline.count(DROPPED, len(batch) - int(np.count_nonzero(may_match)))
-        return batch.filter(from_numpy(may_match))
+        rows = np.flatnonzero(self.partners.contains(self.keys(batch)))
+        timeline.count(DROPPED, len(batch) - len(rows))
+        return take_rows([batch], rows)
 
 
 @dataclass(frozen=True)
@@ -115,10 +116,16 @@ class Join:
         }
         columns = halves[LEFT] + halves[RIGHT]
         if self.merges_keys:
-            import pyarrow.compute as pc
-
             for key, right in zip(self.held.key_columns, columns[len(self.schema) :], strict=True):
                 place = key.places[LEFT]
                 both = (key.cast(each, self.schema[place].type) for each in (columns[place], right))
-                columns[place] = pc.coalesce(*both)
+                columns[place] = _coalesce(*both)
         return pa.RecordBatch.from_arrays(columns[: len(self.schema)], schema=self.schema)
+
+
+def _coalesce(first: pa.Array, second: pa.Array) -> pa.Array:
+    """pyarrow's own lacks some types, such as string views."""
+    if first.null_count in (0, len(first)):
+        return second if first.null_count else first
+    rows = np.arange(len(first)) + len(first) * to_numpy(first.is_null(), bool)
+    return take_rows([batch_of(key=first), batch_of(key=second)], rows)["key"]

@@ -69,6 +69,7 @@ class Groups:
             columns[name] = self.reduce(self.rows[column], how)
         return pa.Table.from_pydict(columns)
 
+    @np.errstate(all="ignore")  # Infinities of both signs add up to NaN, as in pyarrow.
     def reduce(self, values: pa.Array, how: str) -> pa.Array:
         """Return one aggregate for each group, of an array that has a value for each row."""
         numbers, starts = as_numbers(values), self.bounds[:-1]

@@ -286,3 +286,12 @@ def test_an_encoding_applies_to_the_text_beside_parquet(tmp_path):
         join_files(*paths, on="id")
     join_files(*paths, on="id", encoding="cp1252")
     assert pq.read_table(paths[2]).to_pylist() == [{"id": "a", "grün": "José"}]
+
+
+@pytest.mark.parametrize("how", KINDS)
+def test_string_views(tmp_path, how):
+    views = pa.schema([("id", pa.string_view()), ("text", pa.string_view())])
+    left = pa.table([["a", "b", None], ["x", "y", "z"]], schema=views)
+    right = pa.table([["b", "c", "d", None], ["p", "q", None, "s"]], schema=views)
+    found, _ = joined(tmp_path, left, right, on="id", how=how, bloom=0.01)
+    assert rows_of(found) == rows_of(by_duckdb(left, right, "id", how))
