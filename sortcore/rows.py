@@ -146,12 +146,8 @@ class Loaded(NamedTuple, Generic[Batch]):
     sample: Keys | None = None
 
 
-class Source(ABC, Generic[Batch]):
-    """An ordered list of rows.
-
-    With a `size`, its splits can be pickled and read anywhere, in any order. Without one it is a
-    stream: `splits` itself reads, and can be called once.
-    """
+class Supply(ABC, Generic[Batch]):
+    """An ordered list of rows, as the shuffle takes it. Without a `size`, it can be taken once."""
 
     name: str
     rows: Rows[Batch]
@@ -173,28 +169,18 @@ class Source(ABC, Generic[Batch]):
         return self.size.n_rows * self.rows.widest_bytes if self.size else 0
 
     @abstractmethod
-    def splits(self, cost: int) -> Iterator[Split[Batch]]:
-        """Yield the rows in order, in batches whose `Size.cost` is at most about `cost`."""
-
-    def sample(self, n_places: int, rows_per_place: int) -> Batch:
-        """Return `key_rows` from across all rows, chosen by the input and the arguments alone."""
-        raise NotImplementedError
-
     def stream(
         self, cost: int, step: Callable[[Batch], Result], workspace: Workspace
     ) -> Iterator[Result]:
         """Yield `step(batch)` for each batch in order, computed in parallel and read ahead."""
-        pool = BufferPool()
-        reads = workspace.io.stream(
-            lambda split: self.read(split, pool, workspace), self.splits(cost), ahead=3
-        )
-        return workspace.workers.stream(lambda decode: step(decode()), reads)
 
-    def shards(self, cost: int, split_cost: int) -> Iterator["Source[Batch]"]:
+    @abstractmethod
+    def shards(self, cost: int, split_cost: int) -> Iterator["Supply[Batch]"]:
         """Yield consecutive stretches of about `cost`, each for one task on any node to stream."""
-        splits = self.splits(split_cost)
-        while some := list(islice(splits, max(1, cost // split_cost))):
-            yield _Shard(self.name, self.rows, some)
+
+    def sample(self, n_places: int, rows_per_place: int) -> Batch:
+        """Return `key_rows` from across all rows, chosen by the input and the arguments alone."""
+        raise TypeError(f"{self.name} cannot be sampled. Ask `can_sample` first.")
 
     def batches(self, cost: int, workspace: Workspace) -> Iterator[Batch]:
         return self.stream(cost, _unchanged, workspace)
@@ -202,12 +188,34 @@ class Source(ABC, Generic[Batch]):
     def start_loading(
         self, cost: int, pool: BufferPool, workspace: Workspace
     ) -> Callable[[], Loaded[Batch]]:
-        """Start to read everything, in splits of `cost`. Return the call that completes it."""
-        reads = [
-            workspace.io.submit(partial(self.read, split, pool, workspace))
-            for split in self.splits(cost)
-        ]
-        return lambda: Loaded(workspace.workers.run(lambda read: read.result()(), reads))
+        """Return the call that gives all the rows. They may be read before it is made."""
+        return lambda: Loaded(list(self.batches(cost, workspace)))
+
+
+class Source(Supply[Batch]):
+    """Rows that are stored, and so can be read a split at a time.
+
+    With a `size`, its splits can be pickled and read anywhere, in any order. Without one it is a
+    stream: `splits` itself reads, and can be called once.
+    """
+
+    @abstractmethod
+    def splits(self, cost: int) -> Iterator[Split[Batch]]:
+        """Yield the rows in order, in batches whose `Size.cost` is at most about `cost`."""
+
+    def stream(
+        self, cost: int, step: Callable[[Batch], Result], workspace: Workspace
+    ) -> Iterator[Result]:
+        pool = BufferPool()
+        reads = workspace.io.stream(
+            lambda split: self.read(split, pool, workspace), self.splits(cost), ahead=3
+        )
+        return workspace.workers.stream(lambda decode: step(decode()), reads)
+
+    def shards(self, cost: int, split_cost: int) -> Iterator["Source[Batch]"]:
+        splits = self.splits(split_cost)
+        while some := list(islice(splits, max(1, cost // split_cost))):
+            yield _Shard(self.name, self.rows, some)
 
     def read(
         self, split: Split[Batch], pool: BufferPool, workspace: Workspace

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from sortcore.rows import Batch, Selection, Source
+from sortcore.rows import Batch, Selection, Source, Supply
 from sortcore.shuffle.engine import Engine, plan_for
 from sortcore.shuffle.merger import merge_sources
 from sortcore.shuffle.partitioner import sample_parts
@@ -14,7 +14,7 @@ from sortcore.workspace import Workspace
 
 
 def shuffle(
-    source: Source[Batch], sink: Sink[Batch], engine: Engine, workspace: Workspace
+    source: Supply[Batch], sink: Sink[Batch], engine: Engine, workspace: Workspace
 ) -> SortResult:
     """Sort `source` into `sink`. A sink of several parts with no partitioner gets a sampled one."""
     if _needs_splitters(sink):
@@ -27,7 +27,7 @@ def shuffle(
 
 
 def merge(
-    whole: Source[Batch], sources: Sequence[Source[Batch]], sink: Sink[Batch], workspace: Workspace
+    whole: Supply[Batch], sources: Sequence[Source[Batch]], sink: Sink[Batch], workspace: Workspace
 ) -> SortResult:
     """Merge sorted `sources` into `sink`. `whole` is all of them joined, for sampling."""
     reason = f"the {len(sources):,} inputs are already sorted"
@@ -47,7 +47,7 @@ def _needs_splitters(sink: Sink[Batch]) -> bool:
     return len(sink.names) > 1 and sink.partitioner is None
 
 
-def _spool(source: Source[Batch], workspace: Workspace) -> Source[Batch]:
+def _spool(source: Supply[Batch], workspace: Workspace) -> Source[Batch]:
     """Copy a stream to scratch, where it can be sampled."""
     plan = plan_for(source, workspace)
     selections = source.stream(plan.block_bytes, Selection.all_of, workspace)

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from typing import Self, TypeVar
 
-from sortcore.rows import Batch, Source
+from sortcore.rows import Batch, Supply
 from sortcore.shuffle.plan import Plan, check_row_fits, make_plan
 from sortcore.shuffle.result import SortResult
 from sortcore.shuffle.sink import Sink
@@ -41,7 +41,7 @@ class Engine(ABC):
         """Run `task` once on each node, and return the results by node name."""
 
     @abstractmethod
-    def sort(self, source: Source[Batch], sink: Sink[Batch], workspace: Workspace) -> SortResult:
+    def sort(self, source: Supply[Batch], sink: Sink[Batch], workspace: Workspace) -> SortResult:
         """Bring each part's rows together, sort them and hand them to the sink."""
 
 
@@ -54,7 +54,7 @@ class LocalEngine(Engine):
     def on_every_node(self, task: Callable[[], Result]) -> dict[str, Result]:
         return {NODE: task()}
 
-    def sort(self, source: Source[Batch], sink: Sink[Batch], workspace: Workspace) -> SortResult:
+    def sort(self, source: Supply[Batch], sink: Sink[Batch], workspace: Workspace) -> SortResult:
         plan = plan_for(source, workspace)
         if not source.is_in_scratch:  # Such a source gives back the space that the sort takes.
             workspace.check_space(plan.scratch_bytes, sink.output.folder, source.output_bytes)
@@ -65,7 +65,7 @@ class LocalEngine(Engine):
         return result
 
 
-def plan_for(source: Source[Batch], workspace: Workspace) -> Plan:
+def plan_for(source: Supply[Batch], workspace: Workspace) -> Plan:
     """Plan a sort on this node, and leave idle the threads that would only take memory."""
     check_row_fits(source.rows.widest_bytes, workspace.memory)
     workers = workspace.workers

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from sortcore.kernels import classify, sorted_order
 from sortcore.keys import Keys
-from sortcore.rows import Batch, Rows, Selection, Source
+from sortcore.rows import Batch, Rows, Selection, Supply
 from sortcore.sampling import splitter_ranks
 from sortcore.workspace import Workspace
 
@@ -61,20 +61,20 @@ class RangePartitioner(Generic[Batch]):
 
 
 def sample_ranges(
-    source: Source[Batch], n_ranges: int, workspace: Workspace
+    source: Supply[Batch], n_ranges: int, workspace: Workspace
 ) -> RangePartitioner[Batch]:
     return _sample(source, n_ranges, _PLACES_PER_RANGE, workspace)
 
 
 def sample_parts(
-    source: Source[Batch], n_parts: int, workspace: Workspace
+    source: Supply[Batch], n_parts: int, workspace: Workspace
 ) -> RangePartitioner[Batch]:
     """The splitters depend only on the input and `n_parts`."""
     return _sample(source, n_parts, _PLACES_PER_PART, workspace)
 
 
 def _sample(
-    source: Source[Batch], n_ranges: int, places_per_range: int, workspace: Workspace
+    source: Supply[Batch], n_ranges: int, places_per_range: int, workspace: Workspace
 ) -> RangePartitioner[Batch]:
     key_rows = source.rows.key_rows()
     max_rows = min(_MAX_SAMPLE_ROWS, max(16, _MAX_SAMPLE_BYTES // max(1, key_rows.widest_bytes)))

@@ -8,7 +8,7 @@ from typing import Generic
 
 from sortcore.buffers import BufferPool
 from sortcore.kernels import sorted_blocks
-from sortcore.rows import Batch, Batches, Loaded, Rows, Selection, Size, Source, counted
+from sortcore.rows import Batch, Batches, Loaded, Rows, Selection, Size, Source, Supply, counted
 from sortcore.shuffle.merger import merge_sources
 from sortcore.shuffle.partitioner import Partitioner, sample_ranges
 from sortcore.shuffle.plan import Plan, make_plan
@@ -26,7 +26,7 @@ class Sorter(Generic[Batch]):
         self.n_rows_read = 0
         self.range_rows: list[int] = []
 
-    def sort(self, source: Source[Batch]) -> Iterator[Selection[Batch]]:
+    def sort(self, source: Supply[Batch]) -> Iterator[Selection[Batch]]:
         size = source.size
         if size and self.plan.kind == "two-pass":
             selections = self._sort_by_ranges(source, size)
@@ -88,14 +88,14 @@ class Sorter(Generic[Batch]):
                 return
             yield Selection(batches, order)
 
-    def _sort_by_ranges(self, source: Source[Batch], size: Size) -> Iterator[Selection[Batch]]:
+    def _sort_by_ranges(self, source: Supply[Batch], size: Size) -> Iterator[Selection[Batch]]:
         partitioner = sample_ranges(source, self.plan.n_ranges, self.workspace)
         ranges = self._partition(source, size, partitioner)
         self.n_rows_read = sum(piece.size.n_rows for piece in ranges if piece.size)
         yield from self.sort_ranges(ranges, partitioner.holds_one_key())
 
     def _partition(
-        self, source: Source[Batch], size: Size, partitioner: Partitioner[Batch]
+        self, source: Supply[Batch], size: Size, partitioner: Partitioner[Batch]
     ) -> list[Source[Batch]]:
         store = RangeStore.planned(
             self.rows, partitioner.n_ranges, size.n_bytes, self.plan, self.workspace
@@ -107,7 +107,7 @@ class Sorter(Generic[Batch]):
             store.add(pieces)
         return store.finish()
 
-    def _split_again(self, source: Source[Batch], can_sample: bool) -> Iterator[Selection[Batch]]:
+    def _split_again(self, source: Supply[Batch], can_sample: bool) -> Iterator[Selection[Batch]]:
         self.workspace.timeline.count("ranges split again")
         plan = make_plan(
             source.size,
@@ -118,7 +118,7 @@ class Sorter(Generic[Batch]):
         )
         return Sorter(self.rows, plan, self.workspace).sort(source)
 
-    def _sort_by_runs(self, source: Source[Batch]) -> Iterator[Selection[Batch]]:
+    def _sort_by_runs(self, source: Supply[Batch]) -> Iterator[Selection[Batch]]:
         runs: list[Source[Batch]] = []
         held: list[Batch] = []
         held_cost = 0

@@ -14,7 +14,7 @@ import numpy as np
 import ray
 
 from sortcore.buffers import BufferPool
-from sortcore.rows import Batch, Indices, Source
+from sortcore.rows import Batch, Indices, Supply
 from sortcore.shuffle.partitioner import Partitioner
 from sortcore.shuffle.ranges import Pieces, RangeStore, cut_into_pieces
 from sortcore.shuffle.result import SortResult
@@ -29,7 +29,7 @@ from sortjobs.engines.worker import Worker
 
 @dataclass
 class Exchange(Generic[Batch]):
-    source: Source[Batch]
+    source: Supply[Batch]
     sink: Sink[Batch]
     partitioner: Partitioner[Batch]
     shares: list[Share]
@@ -49,7 +49,7 @@ class Mapper(Generic[Batch]):
         self._pool = BufferPool()
         self._receipts: list[Any] = []
 
-    def map(self, map_idx: int, shard: Source[Batch]) -> Indices:
+    def map(self, map_idx: int, shard: Supply[Batch]) -> Indices:
         """Send out the pieces of `shard`, and return how many rows fall in each share."""
         exchange, workspace = self._exchange, self._workspace
         cut = partial(

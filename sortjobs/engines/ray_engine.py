@@ -9,7 +9,7 @@ from typing import Any
 
 from sortcore.allocation import available_threads
 from sortcore.errors import SortError
-from sortcore.rows import Batch, Source
+from sortcore.rows import Batch, Supply
 from sortcore.shuffle.engine import Engine, Item, LocalEngine, Result
 from sortcore.shuffle.plan import check_row_fits
 from sortcore.shuffle.result import SortResult
@@ -83,7 +83,7 @@ class RayEngine(Engine):
                     yield results.pop(n_yielded)
                     n_yielded += 1
 
-    def sort(self, source: Source[Batch], sink: Sink[Batch], workspace: Workspace) -> SortResult:
+    def sort(self, source: Supply[Batch], sink: Sink[Batch], workspace: Workspace) -> SortResult:
         is_private = source.size is None or source.is_in_scratch
         if is_private or isinstance(sink.output, StreamOutput):
             result = LocalEngine().sort(source, sink, workspace)
@@ -103,7 +103,7 @@ class RayEngine(Engine):
         return rounds.result()
 
     def _plan_exchange(
-        self, source: Source[Batch], sink: Sink[Batch], workspace: Workspace
+        self, source: Supply[Batch], sink: Sink[Batch], workspace: Workspace
     ) -> Exchange[Batch]:
         assert source.size is not None
         defaults = self.on_every_node(lambda: (default_memory(), available_threads()))

@@ -11,7 +11,7 @@ from typing import Any, Generic
 import numpy as np
 
 from sortcore.errors import SortError
-from sortcore.rows import Batch, Indices, Source
+from sortcore.rows import Batch, Indices, Supply
 from sortcore.shuffle.result import SortResult
 from sortcore.timeline import Timeline
 from sortjobs.engines.crew import Node, next_outcome, run_all
@@ -113,7 +113,7 @@ def _take_role(role: Any, exchange: Exchange[Batch], argument: object, worker: W
     worker.role = role(exchange, argument, worker)
 
 
-def _map(map_idx: int, shard: Source[Batch], worker: Worker) -> Any:
+def _map(map_idx: int, shard: Supply[Batch], worker: Worker) -> Any:
     return worker.role.map(map_idx, shard)
 
 

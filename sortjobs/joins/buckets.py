@@ -17,7 +17,7 @@ from sortcore.formats.arrow.rows import ArrowRows
 from sortcore.kernels import group
 from sortcore.kernels.equality import hash_keys
 from sortcore.keys.arrow import Column
-from sortcore.rows import Indices, Result, Selection, Size, Source, Split
+from sortcore.rows import Indices, Result, Selection, Size, Supply
 from sortcore.storage.files import MemoryFile
 from sortcore.workspace import Workspace
 from sortjobs.arrays import batch_of, binary_array, from_numpy, to_numpy
@@ -47,7 +47,7 @@ def unpack(side: Side, pieces: pa.RecordBatch) -> list[pa.RecordBatch]:
     return [split.decode(split.read(BufferPool())) for split in source.splits(source.size.cost)]
 
 
-class Buckets(Source[pa.RecordBatch]):
+class Buckets(Supply[pa.RecordBatch]):
     """Both tables, as pieces."""
 
     rows = PIECES
@@ -65,9 +65,6 @@ class Buckets(Source[pa.RecordBatch]):
         """Hashes spread evenly, so nothing needs to be read."""
         count = n_places * rows_per_place
         return tags_of(np.arange(count) * self._n_buckets // count * 2)
-
-    def splits(self, cost: int) -> Iterator[Split[pa.RecordBatch]]:
-        raise NotImplementedError("Only `shards` and `stream` can count the rows that they read.")
 
     def shards(self, cost: int, split_cost: int) -> Iterator["Buckets"]:
         for tag, side, source in self._inputs:

@@ -13,7 +13,7 @@ import pyarrow as pa
 from sortcore.kernels import sorted_order
 from sortcore.kernels.arrow import RowTaker
 from sortcore.keys.arrow import arrow_keys
-from sortcore.rows import Rows, Size, Source, Split
+from sortcore.rows import Rows, Size, Supply
 from sortcore.workers import Workers
 from sortcore.workspace import Workspace
 from sortjobs.model.channels import Sized, as_ready, in_order
@@ -98,7 +98,7 @@ def gathered(batches: Batches, cost: int) -> Iterator[list[pa.RecordBatch]]:
         yield held
 
 
-class MappedSource(Source[pa.RecordBatch]):
+class MappedSource(Supply[pa.RecordBatch]):
     """The output of map tasks. `close` it, so that no task outlives a failure."""
 
     size: Size
@@ -140,9 +140,6 @@ class MappedSource(Source[pa.RecordBatch]):
     def close(self) -> None:
         for stream in self._streams:
             stream.close()
-
-    def splits(self, cost: int) -> Iterator[Split[pa.RecordBatch]]:
-        raise NotImplementedError("A map task yields many batches, so use `shards` and `stream`.")
 
     def shards(self, cost: int, split_cost: int) -> Iterator["MappedSource"]:
         """Each has a task for every thread, as a node runs one shard at a time."""
