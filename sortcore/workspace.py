@@ -60,6 +60,7 @@ class Workspace:
         self.workers = Workers(min(thread_count(limits.threads), affordable))
         self.block_bytes = block_bytes(self.memory, self.workers.threads)
         self.io = Workers(max(IO_THREADS, self.workers.threads // 4))
+        self._has_reserved = False
         self.timeline = timeline or Timeline()
         self.scratch = Scratch(
             limits.scratch or [default_scratch or os.environ.get("TMPDIR") or "/tmp"]
@@ -70,6 +71,15 @@ class Workspace:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def reserve(self, thread_bytes: int) -> None:
+        """Set memory aside, once, for each thread past the second: a quarter of it at most."""
+        if self._has_reserved:
+            return
+        self._has_reserved = True
+        self.workers.close()
+        self.workers = Workers(min(self.workers.threads, 2 + self.memory // 4 // thread_bytes))
+        self.memory -= max(0, self.workers.threads - 2) * thread_bytes
 
     def check_space(self, scratch_bytes: int, output_folder: str | None, output_bytes: int) -> None:
         folders = self.scratch.folders if scratch_bytes else self.limits.scratch

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from sortcore.errors import SortError
 from sortcore.formats import FormatOptions, choose_format
+from sortcore.formats.arrow import allow_for_allocator
 from sortcore.formats.arrow.rows import ArrowRows
 from sortcore.formats.by import matching, parse_by
 from sortcore.formats.names import compression_of
@@ -52,6 +53,7 @@ def open_table(inputs: Sequence[Input], options: FormatOptions, workspace: Works
             f"{name}: its format is not known. State one of {', '.join(TABLE_FORMATS)}."
         )
     refuse_misplaced(options, kind)
+    allow_for_allocator(workspace)
     if kind in ("parquet", "arrow"):
         from sortcore.formats.arrow.tables import TableReader
 

@@ -67,3 +67,19 @@ def test_commands(folder, tmp_path, command):
     limits = ["--memory", LIMIT, "--threads", 2, "--quiet"]
     program = "from sortbench.cli import main; main()"
     assert peak_bytes(folder, program, *words, *limits) < LIMIT + ALLOWANCE
+
+
+@pytest.mark.parametrize(("threads", "limit"), [(2, LIMIT), (16, 2 * LIMIT)])
+@pytest.mark.parametrize(
+    "call",
+    [
+        "sortcore.sort_file('in.parquet', out, by='key', **limits)",
+        "sortjobs.join_files('in.parquet', 'in.parquet', out, on='key', **limits)",
+        "sortjobs.Job(group_by='key', reducers=16).run('in.parquet', out, **limits)",
+    ],
+    ids=["sort", "join", "job"],
+)
+def test_a_program_that_imports_pyarrow_first(folder, tmp_path, call, threads, limit):
+    program = "import pyarrow, sortcore, sortjobs\n"
+    program += f"out, limits = sys.argv[1], dict(memory={limit}, threads={threads})\n{call}"
+    assert peak_bytes(folder, program, tmp_path / "out") < limit + ALLOWANCE

@@ -1,11 +1,35 @@
-"""Rows as Arrow record batches, and the files that hold them: Parquet and Arrow IPC."""
+"""Rows as Arrow record batches, and the files that hold them: Parquet and Arrow IPC.
+
+pyarrow's own allocator keeps tens of MB for each thread, which would break memory limits. So this
+import makes the system's allocator the default, unless the user has named one.
+"""
 
 import os
+import sys
 from importlib import import_module
 
-# pyarrow's own allocator keeps tens of MB for each thread, which would break small memory limits.
-# It is chosen once, on import, so this has no effect in a program that has imported pyarrow.
-if "ARROW_DEFAULT_MEMORY_POOL" not in os.environ:
-    os.environ["ARROW_DEFAULT_MEMORY_POOL"] = "system"
-    import_module("pyarrow").default_memory_pool()
-    del os.environ["ARROW_DEFAULT_MEMORY_POOL"]
+from sortcore.workspace import Workspace
+
+_CHOICE = "ARROW_DEFAULT_MEMORY_POOL"
+_SYSTEM_BYTES_PER_THREAD = 12_000_000
+_OWN_BYTES_PER_THREAD = 30_000_000
+
+
+def _prefer_system_allocator() -> bool:
+    """Return whether Parquet's pages use it too: theirs is fixed when pyarrow is imported."""
+    if _CHOICE in os.environ:
+        return os.environ[_CHOICE] == "system"
+    is_in_time = "pyarrow" not in sys.modules
+    os.environ[_CHOICE] = "system"
+    pa = import_module("pyarrow")
+    pa.set_memory_pool(pa.system_memory_pool())
+    del os.environ[_CHOICE]
+    return is_in_time
+
+
+_IS_ALL_SYSTEM = _prefer_system_allocator()
+
+
+def allow_for_allocator(workspace: Workspace) -> None:
+    """Count what the allocator keeps for each thread against the limit, before any work starts."""
+    workspace.reserve(_SYSTEM_BYTES_PER_THREAD if _IS_ALL_SYSTEM else _OWN_BYTES_PER_THREAD)

@@ -6,6 +6,7 @@ from typing import Any
 import pyarrow as pa
 
 from sortcore.errors import SortError
+from sortcore.formats.arrow import allow_for_allocator
 from sortcore.formats.arrow.dictionaries import plain_schema
 from sortcore.formats.arrow.ipc import IpcInput, IpcOutput
 from sortcore.formats.arrow.parquet_reader import ParquetInput
@@ -102,7 +103,8 @@ def open_table(
         raise SortError(f"{output}: {name} is compressed within the file. Use --compression.")
     workers = workspace.workers
     workers.threads = min(workers.threads, max(2, workspace.memory // _MEMORY_PER_THREAD))
-    reader = TableReader(name, inputs, workers.threads)
+    allow_for_allocator(workspace)
+    reader = TableReader(name, inputs, workspace.workers.threads)
     first, schema = reader.first, reader.stored_schema
     terms = resolve_by(options.get("by"), bool(options.get("reverse")), schema.names, first.name)
     for place, term in terms:
