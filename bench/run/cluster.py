@@ -29,6 +29,11 @@ class Cluster:
         shares = list(self._engine.on_every_node(partial(storage.evict, paths)).values())
         return None if None in shares else max(share or 0.0 for share in shares)
 
+    def touch_memory(self, n_bytes: int, limit: int | None) -> None:
+        """Make each node's share of `n_bytes` ready for use, within its memory limit."""
+        each = min(n_bytes // len(self.nodes), limit or n_bytes, self.default_memory())
+        self._engine.on_every_node(partial(machine.touch_memory, each))
+
     def time_sync(self, path: str) -> float:
         return max(self._engine.on_every_node(partial(storage.time_sync, path)).values())
 

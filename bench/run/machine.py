@@ -9,6 +9,7 @@ from pathlib import Path
 
 from sortbench.report.record import Disk, Node
 from sortcore.allocation import available_memory, available_threads
+from sortcore.buffers import PAGE, allocate
 from sortcore.timeline import NODE
 
 _IN_MEMORY = {"tmpfs", "ramfs", "devtmpfs", "rootfs"}
@@ -66,3 +67,8 @@ def _processor() -> str:
 
 def _output_of(*command: str) -> str:
     return os.fsdecode(subprocess.run(command, capture_output=True).stdout)
+
+
+def touch_memory(n_bytes: int) -> None:
+    """Use and free this much. A hypervisor takes back idle memory, and is slow to return it."""
+    allocate(n_bytes)[::PAGE] = 1

@@ -25,6 +25,9 @@ from sortcore.sizes import format_size
 
 _N_PROBES = 3  # The best of these is the storage's limit.
 _MAX_PROBE_BYTES = 10**10  # On each node.
+# The memory that a sort may need, over the size of its input.
+_OUR_MEMORY_FACTOR = 1.3
+_PEER_MEMORY_FACTOR = 4
 _BYTES_WORTH_BARS = 10**10  # Drawing bars is on the sort's clock, which a smaller sort would feel.
 
 
@@ -88,7 +91,8 @@ class Timer:
         words = self._steps.sort_arguments(source.paths, self._output, source.n_bytes)
         words += ["--stats", str(stats_path), *([] if has_bars else ["--quiet"])]
         with self._step(label, has_bars=has_bars):
-            timing, run = self._time([sys.executable, "-P", "-m", "sortbench", *words], source)
+            command = [sys.executable, "-P", "-m", "sortbench", *words]
+            timing, run = self._time(command, source, _OUR_MEMORY_FACTOR)
         if timing.status:
             raise SortError(f"The sort {_ending(timing)}, so there is no report. {_advice(timing)}")
         stats = json.loads(stats_path.read_text())
@@ -113,7 +117,7 @@ class Timer:
             if obstacle := contestant.obstacle(job):
                 return replace(peer, problem=obstacle)
             with self._step(f"Sorting with {peer.name}"):
-                timing, run = self._time(contestant.command(job), source)
+                timing, run = self._time(contestant.command(job), source, _PEER_MEMORY_FACTOR)
         if timing.status or not os.path.exists(self._output):
             remove(self._output)
             ending = _ending(timing) if timing.status else "wrote no output"
@@ -123,9 +127,10 @@ class Timer:
             run = replace(run, seconds=run.seconds + run.late_sync_seconds)
         return replace(peer, runs=[*peer.runs, run])
 
-    def _time(self, command: list[str], source: Source) -> tuple[Timing, Run]:
+    def _time(self, command: list[str], source: Source, memory_factor: float) -> tuple[Timing, Run]:
         files = storage.local_files(source.paths)
         cached_share = self._cluster.evict(source.paths)
+        self._cluster.touch_memory(int(memory_factor * source.n_bytes), self._settings.memory)
         busy_before = self._cluster.busy_seconds()
         timing = time_process(command)
         busy_after = self._cluster.busy_seconds()

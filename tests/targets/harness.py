@@ -8,8 +8,7 @@ import time
 from pathlib import Path
 from shutil import rmtree
 
-import numpy as np
-
+from sortbench.run.machine import touch_memory
 from sortcore.storage.inputs import find_inputs
 
 GRAYSORT = str(Path(sys.executable).with_name("graysort"))
@@ -62,10 +61,7 @@ def only(seconds, *names):
 
 
 def cold(source, *outputs, warm_bytes=0):
-    """Return a `before` step that removes the outputs and evicts the input.
-
-    A hypervisor may take back free memory and charge for its next use, so `warm_bytes` are touched.
-    """
+    """Return a `before` step that removes the outputs, evicts the input, and touches memory."""
 
     def prepare():
         for output in outputs:
@@ -73,6 +69,6 @@ def cold(source, *outputs, warm_bytes=0):
         os.sync()
         for file in find_inputs(source):
             file.evict()
-        np.ones(int(warm_bytes), np.uint8)
+        touch_memory(int(warm_bytes))
 
     return prepare

@@ -11,7 +11,6 @@ import json
 import os
 import subprocess
 import sys
-import time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -171,11 +170,7 @@ def measure(name, work, arguments):
             command(GRAYSORT, "validate", output, "--input", source, *options)()
         sizes[contestant] = f"{contestant} {output.stat().st_size / 1e6:.1f} MB"
 
-    def prepare():
-        cold(source, output)()
-        if arguments.runs == 1 and parse_size(arguments.size) >= 1e9:
-            time.sleep(4)  # On a virtual machine, memory that another has just freed is faster.
-
+    prepare = cold(source, output, warm_bytes=min(memory or 12e9, 4 * parse_size(arguments.size)))
     contestants = {"graysort": lambda: peaks.append(int(timed().stderr.split()[-1]) * 1024)}
     for peer, run in peers(work, source, output, memory, arguments.peers).items():
         contestants[peer] = synced(peer, run, output, failed)
