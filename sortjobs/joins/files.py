@@ -130,7 +130,8 @@ def _run(
 ) -> SortResult:
     if strategy == "replicated":
         return replicated_join(join, sink, engine, workspace)
-    if strategy == "auto" and held and fits(held, workspace.memory):
+    key_share = len(join.held.key_columns) / len(join.held.schema)
+    if strategy == "auto" and held and fits(held, int(held.n_bytes * key_share), workspace.memory):
         with suppress(TooLargeError):  # The size was only an estimate. Nothing is written yet.
             return replicated_join(join, sink, engine, workspace)
     result = repartition_join(join, held.n_bytes if held else _PIPE_BYTES, sink, engine, workspace)

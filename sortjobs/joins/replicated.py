@@ -24,7 +24,8 @@ from sortjobs.model.running import map_only_result
 Part = tuple[int, Sequence[Source[pa.RecordBatch]]]
 
 _HELD_SHARE = 0.6  # Of the memory limit.
-_INDEX_BYTES = 110  # For each row: its slots, its hash and its numbers.
+_INDEX_BYTES = 46  # For each row: its hash and its numbers.
+_SLOT_BYTES = 16
 _SHARDS_PER_PART = 4
 
 
@@ -32,9 +33,10 @@ class TooLargeError(SortError):
     """The held side does not fit in memory."""
 
 
-def fits(size: Size, memory: int) -> bool:
-    # The keys are copied once.
-    return 2 * size.n_bytes + size.n_rows * _INDEX_BYTES <= memory * _HELD_SHARE
+def fits(size: Size, key_bytes: int, memory: int) -> bool:
+    """The index has a copy of the keys, and over two slots for each."""
+    index_bytes = size.n_rows * _INDEX_BYTES + (_SLOT_BYTES << (2 * size.n_rows).bit_length())
+    return size.n_bytes + key_bytes + index_bytes <= memory * _HELD_SHARE
 
 
 def block_bytes(workspace: Workspace) -> int:
@@ -117,12 +119,13 @@ def _load(join: Join, is_counted: bool, workspace: Workspace) -> list[pa.RecordB
     """Every node reads the table, but only one counts its rows."""
     side, counts = join.held, Timeline()
     batches: list[pa.RecordBatch] = []
-    size = Size(0, 0)
+    size, key_bytes = Size(0, 0), 0
     admit = partial(side.admit, timeline=counts)
     for batch in side.source.stream(block_bytes(workspace), admit, workspace):
         batches.append(batch)
         size = Size(size.n_rows + len(batch), size.n_bytes + batch.nbytes)
-        if not fits(size, workspace.memory):
+        key_bytes += sum(batch.column(key.places[side.number]).nbytes for key in side.key_columns)
+        if not fits(size, key_bytes, workspace.memory):
             raise TooLargeError(
                 f"{side.source.name} is too large to hold within {format_size(workspace.memory)}. "
                 "Give more --memory, or --strategy repartition."

@@ -10,6 +10,7 @@ from typing import Protocol
 import numpy as np
 import pyarrow as pa
 
+from sortcore.allocation import available_threads
 from sortcore.errors import SortError
 from sortcore.kernels import sorted_order
 from sortcore.kernels.arrow import take_rows
@@ -52,7 +53,8 @@ def run_job(
 ) -> JobResult:
     if job.n_reducers < 0:
         raise SortError(f"The number of reducers must be 0 or more, not {job.n_reducers}.")
-    inputs = given.tasks(work.workers.threads * len(engine.on_every_node(int)))
+    processors = engine.on_every_node(available_threads).values()
+    inputs = given.tasks(sum(min(work.workers.threads, count) for count in processors))
     mapper = Mapper(_step(job.map))
     is_map_only = not job.n_reducers
     stated = (job.output_schema or job.map_schema) if is_map_only else job.map_schema

@@ -295,3 +295,9 @@ def test_string_views(tmp_path, how):
     right = pa.table([["b", "c", "d", None], ["p", "q", None, "s"]], schema=views)
     found, _ = joined(tmp_path, left, right, on="id", how=how, bloom=0.01)
     assert rows_of(found) == rows_of(by_duckdb(left, right, "id", how))
+
+
+def test_only_the_keys_of_a_held_table_count_twice(tmp_path):
+    table = pa.table({"id": range(10_000), "text": [f"{n:0130}" for n in range(10_000)]})
+    _, result = joined(tmp_path, table, table, on="id", memory="5.5MB")
+    assert (result.rows, "replicated" in result.plan.reason) == (10_000, True)
