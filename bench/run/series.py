@@ -27,7 +27,7 @@ _N_PROBES = 3  # The best of these is the storage's limit.
 _MAX_PROBE_BYTES = 10**10  # On each node.
 # The memory that a sort may need, over the size of its input.
 _OUR_MEMORY_FACTOR = 1.3
-_PEER_MEMORY_FACTOR = 4
+_PEER_MEMORY_FACTOR = 3
 _BYTES_WORTH_BARS = 10**10  # Drawing bars is on the sort's clock, which a smaller sort would feel.
 
 

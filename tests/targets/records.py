@@ -53,6 +53,7 @@ class Contest:
         with Workers(4) as workers:
             workers.run(lambda job: len(file.read(*job, pool)), zip(offsets, lengths, strict=True))
             with open_output(str(self.out)) as output, output.create(Timeline()) as writer:
+                writer.pool = pool  # Its buffers hold records. Fresh ones would all be zero.
                 writer.write_blocks((Block(length, len) for length in lengths), workers)
 
     def validate(self, name):
@@ -79,7 +80,7 @@ def one_pass(folder):
     contest = Contest(folder, GB)
     peers = {name: contest.peer(name) for name in ("numpy", "polars", "duckdb", "pyarrow")}
     contestants = {"graysort": contest.ours(), "floor": contest.read_then_write} | peers
-    seconds = contest.race(contestants, runs=5, warm_bytes=4e9)
+    seconds = contest.race(contestants, runs=5, warm_bytes=3e9)
     show("1 GB", only(seconds, "graysort", *peers), beat=2)
     show("1 GB", only(seconds, "graysort", "floor"))
     judge("1 GB, peak memory in GB", contest.peak_bytes() / 1e9, at_most=1.28)
