@@ -8,23 +8,30 @@ from sortcore.kernels.equality import run_bounds
 from sortcore.rows import Batch, Rows, Selection
 from sortcore.workspace import Workspace
 
+# A writer may collect many selections, and each keeps its whole batch in memory.
+_MIN_KEPT_SHARE = 0.5
+
 
 def first_of_each_key(
     rows: Rows[Batch], selections: Iterator[Selection[Batch]], workspace: Workspace
 ) -> Iterator[Selection[Batch]]:
     """Filter sorted rows, and count those left out."""
 
-    def firsts(selection: Selection[Batch]) -> Selection[Batch]:
+    def firsts(selection: Selection[Batch]) -> tuple[int, Selection[Batch]]:
         batch = rows.take(selection)
-        return Selection([batch], run_bounds(rows.keys([batch]))[:-1])
+        kept = Selection([batch], run_bounds(rows.keys([batch]))[:-1])
+        if len(kept.order) < _MIN_KEPT_SHARE * len(batch):
+            kept = Selection.all_of(rows.take(kept))
+        return len(batch), kept
 
     workspace.timeline.count(DROPPED, 0)
     last_row: list[Batch] = []
-    for kept in workspace.workers.stream(firsts, (each for each in selections if len(each.order))):
+    filled = (each for each in selections if len(each.order))
+    for n_rows, kept in workspace.workers.stream(firsts, filled):
         (batch,) = kept.batches
         if scan_order(rows.keys([*last_row, batch[:1]])).duplicates:
             kept = kept.slice(1)
         last_row = [batch[len(batch) - 1 :]]
-        workspace.timeline.count(DROPPED, len(batch) - len(kept.order))
+        workspace.timeline.count(DROPPED, n_rows - len(kept.order))
         if len(kept.order):
             yield kept

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
@@ -37,6 +38,20 @@ def test_slow_imports_are_spared(folder, tmp_path, name, unwanted):
     )
     words = [sys.executable, "-c", program, folder / name, tmp_path / "out", unwanted]
     assert subprocess.run(words).returncode == 0
+
+
+def test_rows_that_unique_drops_are_not_held_until_a_row_group_is_full(tmp_path):
+    keys = np.arange(100_000) % 500
+    table = pa.table({f"c{place}": keys for place in range(20)})
+    pq.write_table(pa.concat_tables([table] * 5), tmp_path / "in.parquet", 10_000)
+    program = (
+        "import sys, sortcore; "
+        "sortcore.sort_file(*sys.argv[1:], by=1, unique=True, memory='16MB', threads=2); "
+        "import pyarrow; print(pyarrow.default_memory_pool().max_memory())"
+    )
+    words = [sys.executable, "-c", program, tmp_path / "in.parquet", tmp_path / "out"]
+    assert int(subprocess.check_output(words)) < 32_000_000  # The input holds 80 MB.
+    assert pq.read_table(tmp_path / "out") == table[:500]
 
 
 @pytest.mark.parametrize("name", ["in.txt", "in.csv", "in.parquet", "in.arrow"])
