@@ -164,6 +164,8 @@ def test_untidy_files(sort_text, text, by, expected):
         (["9/Mar/2024:23:00:00 +0000", "10/Mar/2024:01:00:00 +0100"], "date"),
         (["1. März 2024", "2 juin 2024", "1 juil. 2024", "3 de diciembre de 2024"], "date"),
         (["December 2023", "Jan-24", "Feb-2024", "03/2024", "01/2025"], "date"),
+        (["Dec-99", "Jan-00", "Feb-05"], "date"),
+        (["Dec-23", "Jan-24", "Feb-24"], "date"),
         (["CHF 9.50", "10.25 GBP", "R$ 11", "12 zł", "₩100"], "number"),
         ([" $ (5.00)", " $-   ", " $  1.00 ", " $1,000.00 "], "number"),
         (["1.2.10", "1.2.9"], "text"),
@@ -284,6 +286,10 @@ def test_a_decimal_mark_that_only_late_rows_would_settle_is_asked_for(tmp_path):
         (["Fri Mar 15 09:05:00 2024", "15MAR2024", "January", "2024年3月15日"], "not a spelling"),
         (["100 kr", "9 kr"], "not a spelling"),
         (["1.3.24", "2.1.24"], "versions or dates"),
+        (["SEP-1001", "DEC-3001", "ENE-2500"], "codes or dates"),
+        ([f"DEC-{number}" for number in range(1, 100)], "codes or dates"),
+        ([f"{number:02}/2024" for number in range(1, 15)], "codes or dates"),
+        (["Jan-15", "Feb-03", "Mar-01"], "days without a year"),
         (["May", "Marta"], ""),
     ],
 )
@@ -291,6 +297,10 @@ def test_text_that_may_be_meant_as_values_is_pointed_out(sort_text, caplog, cell
     with caplog.at_level(logging.WARNING, "sortcore"):
         assert sort_text("\n".join(["a", *cells]), "a").splitlines() == ["a", *sorted(cells)]
     assert [warning in message for message in caplog.messages] == [True] * bool(warning)
+
+
+def test_months_that_may_be_days_can_be_stated_as_dates(sort_text):
+    assert sort_text("a\nFeb-09\nMar-08\n", "a:date") == "a\nMar-08\nFeb-09\n"
 
 
 def test_each_file_may_have_a_title_and_separators_of_its_own(tmp_path):

@@ -28,7 +28,9 @@ LONG_HEAD_BYTES = 16 << 20  # For a column whose first values say too little.
 _POINT, _COMMA = b".,"
 # A column of which this share fits a type has that type, so its other values are errors.
 _CLEAR_SHARE = 0.8
-_VERSION = r"\d\.\d\d?\.\d\d"  # Such as 1.2.10, which is a date too.
+_DIGIT = re.compile(r"\d")
+_VERSION = re.compile(r"\d\.\d\d?\.\d\d")  # Such as 1.2.10, which is a date too.
+_MONTH_AND_YEAR = re.compile(r"\w+[-/]\d+")  # Such as Mar-24, but also the ticket MAR-1001.
 # Spellings of dates and amounts that are not read, and that bytes put in the wrong order.
 _MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _UNREAD = (
@@ -110,7 +112,8 @@ def _infer(rule: Rule, kind: str | None, syntax: Syntax, sample: Text, point: in
     trials = []
     for candidate in (*numbers, *dates):
         trials.append(trial := attempt(candidate))
-        if len(trial.fitting) == n_rows and _is_plain(candidate, syntax):
+        is_clear = len(trial.fitting) == n_rows and _is_plain(candidate, syntax)
+        if is_clear and (kind or not _lookalikes(trial, n_rows, syntax)):
             return candidate
     n_best = max(len(trial.fitting) for trial in trials)
     share = (n_best - n_missing) / (n_rows - n_missing)
@@ -125,18 +128,17 @@ def _infer(rule: Rule, kind: str | None, syntax: Syntax, sample: Text, point: in
             )
         return rule
     best = [trial for trial in trials if len(trial.fitting) == n_best]
+    if not kind and (others := _lookalikes(best[0], n_rows, syntax)):
+        _log.warning(
+            f"Column {rule.name} could hold {others} or dates, and sorts as text. "
+            f"For dates, give --by {rule.name}:date, :dmy or :mdy."
+        )
+        return rule
     if n_best == n_missing or _is_plain(best[0].rule, syntax):
         return best[0].rule
     if best[0].rule.reading != Reading.NUMBER:
-        cells = _cells(best[0], syntax)
-        n_versions = sum(bool(re.fullmatch(_VERSION, cell)) for cell in cells)
-        if not kind and n_versions and (n_best < n_rows or n_versions == n_best - n_missing):
-            _log.warning(
-                f"Column {rule.name} could hold versions or dates, and sorts as text. "
-                f"For dates, give --by {rule.name}:dmy or :mdy."
-            )
-            return rule
-        return _choose_date_order([trial.rule for trial in best], max(cells, key=len), sample.name)
+        example = max(_cells(best[0], syntax), key=len)
+        return _choose_date_order([trial.rule for trial in best], example, sample.name)
     rivals = [trial for trial in best if trial.rule.reading == Reading.NUMBER]
     # Readings that order the first rows alike may still differ on the rest.
     may_differ = (
@@ -174,6 +176,22 @@ def _is_plain(rule: Rule, syntax: Syntax) -> bool:
     if syntax.separator == b";":
         return rule.point == _COMMA and not rule.grouped
     return rule.point == _POINT and (syntax.separator == b"," or not rule.grouped)
+
+
+def _lookalikes(trial: _Trial, n_rows: int, syntax: Syntax) -> str | None:
+    """Name what else the cells that read as dates may well be."""
+    if trial.rule.reading == Reading.NUMBER:
+        return None
+    cells = [cell for cell in _cells(trial, syntax) if _DIGIT.search(cell)]
+    has_misfits = len(trial.fitting) < n_rows
+    if (any if has_misfits else all)(map(_VERSION.fullmatch, cells)):
+        return "versions"
+    if not all(map(_MONTH_AND_YEAR.fullmatch, cells)):
+        return None
+    years = [int(cell.replace("/", "-").partition("-")[2]) for cell in cells]
+    if has_misfits or any(year >= 100 and not 1800 <= year < 2200 for year in years):
+        return "codes"
+    return "days without a year" if min(years) < 10 and max(years) <= 31 else None
 
 
 def _warn_if_unread(rule: Rule, cells: list[str]) -> None:
