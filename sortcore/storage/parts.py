@@ -57,5 +57,5 @@ class _OneSizePool(BufferPool):
     _largest = 0
 
     def take(self, n_bytes: int) -> Bytes:
-        self._largest = max(self._largest, n_bytes)
-        return super().take(self._largest)[:n_bytes]
+        self._largest = largest = max(self._largest, n_bytes)  # Another thread may set it too.
+        return super().take(largest)[:n_bytes]
