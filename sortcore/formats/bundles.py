@@ -6,7 +6,7 @@ from typing import TypeVar
 Item = TypeVar("Item")
 
 
-def bundled(
+def bundles_of_at_least(
     items: Iterable[Item], size_of: Callable[[Item], float], least: float
 ) -> Iterator[list[Item]]:
     """Yield neighbours whose sizes add up to `least`, and then the rest."""
@@ -19,5 +19,21 @@ def bundled(
         if size >= least:
             yield bundle
             bundle, size = [], 0.0
+    if bundle:
+        yield bundle
+
+
+def bundles_of_at_most(
+    items: Iterable[Item], size_of: Callable[[Item], float], most: float
+) -> Iterator[list[Item]]:
+    """Yield as many neighbours as fit in `most`. A larger item comes alone."""
+    bundle: list[Item] = []
+    size = 0.0
+    for item in items:
+        if bundle and size + size_of(item) > most:
+            yield bundle
+            bundle, size = [], 0.0
+        bundle.append(item)
+        size += size_of(item)
     if bundle:
         yield bundle

@@ -11,6 +11,7 @@ import numpy as np
 from sortcore.buffers import HUGE_PAGE, BufferPool, Bytes, round_up
 from sortcore.errors import SortError, naming
 from sortcore.formats import text_guard
+from sortcore.formats.bundles import bundles_of_at_most
 from sortcore.formats.record_layout import RecordLayout
 from sortcore.rows import Indices, Loaded, Rows, Size, Source, Split
 from sortcore.sampling import sample_positions
@@ -134,19 +135,13 @@ class RecordFiles(Source[Bytes]):
 
 
 def _cut_and_join(files: list[Segment], n_bytes: int) -> Iterator[list[Span]]:
-    """Yield the files' bytes in lots of at most `n_bytes`: large files cut, small ones joined."""
-    spans: list[Span] = []
-    n_joined = 0
-    for file_idx, whole in enumerate(files):
-        for start in range(0, whole.length, n_bytes):
-            stop = min(start + n_bytes, whole.length)
-            if n_joined + stop - start > n_bytes:
-                yield spans
-                spans, n_joined = [], 0
-            spans.append(Span(file_idx, start, stop))
-            n_joined += stop - start
-    if spans:
-        yield spans
+    """Return the files' bytes in lots of at most `n_bytes`: large files cut, small ones joined."""
+    spans = (
+        Span(file_idx, start, min(start + n_bytes, whole.length))
+        for file_idx, whole in enumerate(files)
+        for start in range(0, whole.length, n_bytes)
+    )
+    return bundles_of_at_most(spans, lambda span: span.stop - span.start, n_bytes)
 
 
 def _read_segments(segments: list[Segment], pool: BufferPool) -> Bytes:

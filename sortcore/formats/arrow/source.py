@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
+from typing import cast
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +16,7 @@ from sortcore.errors import SortError
 from sortcore.formats.arrow.dictionaries import decoded
 from sortcore.formats.arrow.pieces import SAMPLE_COST, joined, rows_at, worthwhile_cost
 from sortcore.formats.arrow.rows import ArrowRows
-from sortcore.formats.bundles import bundled
+from sortcore.formats.bundles import bundles_of_at_least, bundles_of_at_most
 from sortcore.rows import Result, Size, Source, Split
 from sortcore.sampling import sample_positions
 from sortcore.timeline import Timeline
@@ -152,16 +153,7 @@ class TableSource(Source[pa.RecordBatch]):
         return joined(self.rows.key_rows(), map(decoded, chain.from_iterable(samples)))
 
     def _runs_of_groups(self, cost: int) -> Iterator[list[Group]]:
-        run: list[Group] = []
-        run_cost = 0
-        for group, size in zip(self._groups, self._sizes, strict=True):
-            if run and run_cost + size.cost > cost:
-                yield run
-                run, run_cost = [], 0
-            run.append(group)
-            run_cost += size.cost
-        if run:
-            yield run
+        return bundles_of_at_most(self._groups, lambda each: cast(Size, each.size).cost, cost)
 
 
 def _shared(group: Group, cost: int, workspace: Workspace) -> Iterator[pa.RecordBatch]:
@@ -194,6 +186,7 @@ def _timed(batches: Iterator[pa.RecordBatch], timeline: Timeline) -> Iterator[pa
 def _at_least(
     n_bytes: int, batches: Iterable[pa.RecordBatch], rows: ArrowRows
 ) -> Iterator[pa.RecordBatch]:
-    for some in bundled(filter(len, batches), pa.RecordBatch.get_total_buffer_size, n_bytes):
+    filled = filter(len, batches)
+    for some in bundles_of_at_least(filled, pa.RecordBatch.get_total_buffer_size, n_bytes):
         batch = some[0] if len(some) == 1 else pa.concat_batches(some)
         yield pa.RecordBatch.from_arrays(batch.columns, schema=rows.schema)

@@ -11,7 +11,7 @@ from typing import Any, Generic
 import numpy as np
 
 from sortcore.buffers import HUGE_PAGE, PAGE, BufferPool
-from sortcore.formats.bundles import bundled
+from sortcore.formats.bundles import Item, bundles_of_at_least
 from sortcore.formats.text.bodies import Extent, Feed, cut_at_lines, lines_at
 from sortcore.formats.text.chunks import Chunk, ChunkRead, chunk_reads, feed_chunks
 from sortcore.formats.text.cutting import MAX_ROW_BYTES, whole_rows
@@ -23,7 +23,7 @@ from sortcore.workspace import Workspace
 _MIN_ROW_COST = 16  # Its span and its tag.
 _USUAL_SHARE = 0.7  # Of the cost of rows, the part that is their text.
 _MAPPED_SHARE = 0.5  # Mapped pages cannot be given back if the estimate proves too low.
-_SMALL_SHARE = 1 / 8  # Of a batch. Smaller pieces, as of small files, share a task.
+_SMALL_SHARE = 1 / 8  # Of a batch: the least that is worth a task.
 _ESTIMATE_PLACES = 32
 _ESTIMATE_WINDOW = 2 * PAGE
 _MAX_SAMPLE_BYTES = 8 << 20
@@ -141,7 +141,7 @@ class TextSource(Source[Batch]):
                 for number, extent in enumerate(bodies)
                 for read in chunk_reads(extent, chunk_bytes, pool, may_map)
             )
-            tasks = bundled(reads, lambda each: each[1].n_bytes, _SMALL_SHARE * cost)
+            tasks = _tasks(reads, lambda each: each[1].n_bytes, cost)
             chunks = workspace.io.stream(run, tasks, ahead=3) if workspace else map(run, tasks)
             for number, numbered in groupby(chain.from_iterable(chunks), itemgetter(0)):
                 for text in self._cut(bodies[number], map(itemgetter(1), numbered), cost):
@@ -183,7 +183,7 @@ class TextSource(Source[Batch]):
             with workspace.timeline.task("decode", text.n_lines, text.nbytes):
                 return self._parser.parse(text)
 
-        tasks = bundled(texts, lambda text: text.nbytes, _SMALL_SHARE * cost)
+        tasks = _tasks(texts, lambda text: text.nbytes, cost)
         results = workspace.workers.stream(lambda some: [step(parse(each)) for each in some], tasks)
         return chain.from_iterable(results)
 
@@ -211,3 +211,10 @@ class TextSource(Source[Batch]):
         if n_rows is None:
             return Size(round(len(batch) * scale), n_bytes, is_exact=False)
         return Size(n_rows, n_bytes)
+
+
+def _tasks(
+    pieces: Iterable[Item], size_of: Callable[[Item], int], cost: int
+) -> Iterator[list[Item]]:
+    """Small pieces share a task. The objects around even the smallest take about a page."""
+    return bundles_of_at_least(pieces, lambda piece: size_of(piece) + PAGE, _SMALL_SHARE * cost)
