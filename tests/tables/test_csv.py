@@ -303,6 +303,10 @@ def test_months_that_may_be_days_can_be_stated_as_dates(sort_text):
     assert sort_text("a\nFeb-09\nMar-08\n", "a:date") == "a\nMar-08\nFeb-09\n"
 
 
+def test_a_row_below_a_blank_line_may_hold_the_name_of_the_key(sort_text):
+    assert sort_text(",a\n0,z\n1,y\n\n2,a\n3,b\n", "a") == ",a\n2,a\n3,b\n1,y\n0,z\n"
+
+
 def test_each_file_may_have_a_title_and_separators_of_its_own(tmp_path):
     (tmp_path / "1.csv").write_text("Account:,1\n\na,b\n3,x\n")
     (tmp_path / "2.csv").write_text("Account:,2\nYear:,2024\n\na,b,\n2,y\n")

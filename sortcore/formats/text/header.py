@@ -152,12 +152,10 @@ def _header_place(
         return filled[0] if len(rows[filled[0]].cells) > len(rows[0].cells) else 0
     if not may_have_title:
         return filled[0]
-    named = [
-        place
-        for place in filled
-        if names_keys((row := rows[place]).cells)
-        and (_are_title(rows[:place], len(row.cells), row.n_filled) or not rows[place - 1].n_filled)
-    ]
+    naming = [place for place in filled if names_keys(rows[place].cells)]
+    named = [at for at in naming if _are_title(rows[:at], len(rows[at].cells), rows[at].n_filled)]
+    # Failing that, rows that would fit the table are a title if an empty row sets them off.
+    named = named or [at for at in naming if not rows[at - 1].n_filled]
     if named:  # A title may be the name of a column too.
         return next((place for place in named if rows[place].n_filled > 1), named[0])
     # With no names to go by, a title is text in the first cell alone, above a row that is full.
@@ -169,7 +167,7 @@ def _header_place(
 
 
 def _are_title(rows: list[_Row], n_columns: int, n_names: int) -> bool:
-    """Rows that would fit the table count as a title only if an empty row sets them off."""
+    """Tell whether none of the rows would fit the table."""
     return all(len(row.cells) != n_columns or row.n_filled <= n_names // 2 for row in rows)
 
 
