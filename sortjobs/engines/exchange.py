@@ -6,6 +6,7 @@ so the store only ever holds a few maps' worth. The holder then sorts and writes
 """
 
 from collections import defaultdict
+from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Generic
@@ -21,6 +22,7 @@ from sortcore.shuffle.result import SortResult
 from sortcore.shuffle.sink import Sink
 from sortcore.shuffle.sorter import Sorter
 from sortcore.storage.outputs import FileOutput
+from sortcore.workers import Workers
 from sortcore.workspace import Limits, Workspace
 from sortjobs.engines.layout import ClusterPlan
 from sortjobs.engines.shares import Share
@@ -48,6 +50,8 @@ class Mapper(Generic[Batch]):
         self._workspace = exchange.open_workspace(worker)
         self._pool = BufferPool()
         self._receipts: list[Any] = []
+        self._sender = Workers(1)
+        self._sending: Future[None] | None = None
 
     def map(self, map_idx: int, shard: Supply[Batch]) -> Indices:
         """Send out the pieces of `shard`, and return how many rows fall in each share."""
@@ -66,20 +70,30 @@ class Mapper(Generic[Batch]):
         return counts + self._send(map_idx, cuts, is_last=True)
 
     def finish(self) -> None:
-        self._await_receipts()
-        self._workspace.close()
+        with self._workspace, self._sender:
+            if self._sending:
+                self._sending.result()
+            self._await_receipts()
 
     def _send(self, map_idx: int, cuts: list[Pieces], is_last: bool) -> Indices:
-        self._await_receipts()  # Of the objects before, which bounds what waits in the store.
-        counts = np.zeros(len(self._exchange.shares), np.int64)
-        with self._workspace.timeline.task("send") as task:
-            for idx, share in enumerate(self._exchange.shares):
-                own = [pieces.of_ranges(share.ranges.start, share.ranges.stop) for pieces in cuts]
-                counts[idx] = sum(pieces.n_rows.sum() for pieces in own)
-                if idx in self._holders:
-                    task.bytes += sum(len(pieces.data) for pieces in own)
-                    sent = [ray.put(own)] if counts[idx] else []
-                    self._receipts.append(self._holders[idx].deliver.remote(map_idx, sent, is_last))
+        """Start to send, which goes on while the next map reads. Return each share's rows."""
+        shares = [
+            [pieces.of_ranges(share.ranges.start, share.ranges.stop) for pieces in cuts]
+            for share in self._exchange.shares
+        ]
+        counts = np.array([sum(pieces.n_rows.sum() for pieces in own) for own in shares], np.int64)
+
+        def deliver() -> None:
+            self._await_receipts()  # Of the objects before, which bounds what waits in the store.
+            with self._workspace.timeline.task("send") as task:
+                for idx, holder in self._holders.items():
+                    task.bytes += sum(len(pieces.data) for pieces in shares[idx])
+                    sent = [ray.put(shares[idx])] if counts[idx] else []
+                    self._receipts.append(holder.deliver.remote(map_idx, sent, is_last))
+
+        if self._sending:
+            self._sending.result()
+        self._sending = self._sender.submit(deliver)
         return counts
 
     def _await_receipts(self) -> None:

@@ -109,7 +109,7 @@ def key_kinds(folder):
                 mode: contest.race({mode: contest.ours("--memory", memory)}, 1, 1.5e9)[mode]
                 for mode, contest in contests.items()
             }
-            for _ in range(3)
+            for _ in range(7)
         ]
         seconds = {mode: np.median([run[mode] for run in runs]) for mode in modes}
         slowest = max(modes[1:], key=seconds.get)
