@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Times every feature beside its peers, then ranks the targets with the widest miss first.
-# Usage: all.sh PYTHON FOLDER. It needs 24 GB of memory, 45 GB of disk, GNU time and perf.
+# Usage: all.sh PYTHON FOLDER. It takes about 55 minutes, and needs 24 GB of memory, 45 GB of disk,
+# GNU time and perf.
 set -uo pipefail
 python=$1 scripts=$(dirname "$0")
 folder=$(mktemp -d "$2/graysort-targets.XXXXXX") && log=$(mktemp) || exit
@@ -28,9 +29,9 @@ tables() {
     on_files tables 100MB --memory 512MB
     on_files tables 100MB --only shapes --runs 2
     # The peers take minutes here, so each runs only where it can be the fastest.
-    on_files tables 5GB --runs 1 --only lines,field,csv1 --peers polars
+    on_files tables 5GB --runs 1 --only lines,field,csv1,csv3 --peers polars
     on_files tables 5GB --runs 1 --only parquet1,parquet3
-    on_files tables 5GB --runs 1 --only csv3,parquet1,parquet3 --memory 512MB
+    on_files tables 5GB --runs 1 --memory 512MB
 }
 
 map_reduce() {
