@@ -10,6 +10,7 @@ from sortcore.errors import SortError
 from sortcore.storage import urls
 from sortcore.storage.space import check_space
 from sortcore.workspace import Limits
+from sortjobs.engines import RAY_MISSING
 
 
 @dataclass(frozen=True)
@@ -64,10 +65,7 @@ class Settings:
         return [
             (self.engine not in ("local", "ray"), "--engine must be local or ray."),
             (self.address and self.engine != "ray", "--address needs --engine ray."),
-            (
-                self.engine == "ray" and not find_spec("ray"),
-                'Ray is not installed. In the checkout, run: pip install ".[ray]"',
-            ),
+            (self.engine == "ray" and not find_spec("ray"), RAY_MISSING),
             (self.runs < 1, f"--runs must be at least 1, not {self.runs}."),
             (
                 not all(self.counts),

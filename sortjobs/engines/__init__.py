@@ -7,6 +7,8 @@ from sortcore.shuffle.engine import Engine, LocalEngine
 from sortcore.storage.inputs import Locations
 from sortcore.workspace import Limits
 
+RAY_MISSING = 'Ray is not installed. In the checkout, run: pip install ".[ray]"'
+
 
 def open_engine(
     name: str | None = None,
@@ -28,7 +30,7 @@ def open_engine(
     if name != "ray" and not address:
         return LocalEngine()
     if not find_spec("ray"):
-        raise SortError('Ray is not installed. In the checkout, run: pip install ".[ray]"')
+        raise SortError(RAY_MISSING)
     from sortjobs.engines.connection import connect
 
     return connect(address, Limits.parse(memory, threads, scratch))

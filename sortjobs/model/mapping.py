@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 import pyarrow as pa
 
+from sortcore.formats.bundles import bundles_of_at_least
 from sortcore.kernels import sorted_order
 from sortcore.kernels.arrow import RowTaker
 from sortcore.keys.arrow import arrow_keys
@@ -86,16 +87,7 @@ class Mapper:
 
 def gathered(batches: Batches, cost: int) -> Iterator[list[pa.RecordBatch]]:
     """Yield the batches in lists that each reach `cost`, but for the last."""
-    held: list[pa.RecordBatch] = []
-    held_cost = 0
-    for batch in batches:
-        held.append(batch)
-        held_cost += Size.of([batch]).cost
-        if held_cost >= cost:
-            yield held
-            held, held_cost = [], 0
-    if held:
-        yield held
+    return bundles_of_at_least(batches, lambda batch: Size.of([batch]).cost, cost)
 
 
 class MappedSource(Supply[pa.RecordBatch]):
