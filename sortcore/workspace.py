@@ -72,14 +72,16 @@ class Workspace:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def reserve(self, thread_bytes: int) -> None:
-        """Set memory aside, once, for each thread past the second: a quarter of it at most."""
+    def reserve(self, n_bytes: int, thread_bytes: int = 0) -> None:
+        """Set memory aside, once. Threads past the second get at most a quarter of the rest."""
         if self._has_reserved:
             return
         self._has_reserved = True
-        self.workers.close()
-        self.workers = Workers(min(self.workers.threads, 2 + self.memory // 4 // thread_bytes))
-        self.memory -= max(0, self.workers.threads - 2) * thread_bytes
+        self.memory -= n_bytes
+        if thread_bytes:
+            self.workers.close()
+            self.workers = Workers(min(self.workers.threads, 2 + self.memory // 4 // thread_bytes))
+            self.memory -= max(0, self.workers.threads - 2) * thread_bytes
 
     def check_space(self, scratch_bytes: int, output_folder: str | None, output_bytes: int) -> None:
         folders = self.scratch.folders if scratch_bytes else self.limits.scratch

@@ -29,7 +29,7 @@ RunTask = Callable[[Task, Workspace], Batches]
 
 _MAX_COMBINED_BYTES = 32 << 20
 _PANDAS_BYTES = 64_000_000
-_LEAST_SHUFFLE_BYTES = 32_000_000  # With less, merging would take several times as long.
+_LEAST_SHUFFLE_BYTES = 24_000_000  # With less, merging would take several times as long.
 _ROW_BYTES = 50  # A guess, for the plan. The sort itself goes by the rows that arrive.
 
 

@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from sortcore.allocation import available_threads
 from sortcore.errors import SortError
+from sortcore.formats.arrow import code_bytes
 from sortcore.kernels import sorted_order
 from sortcore.kernels.arrow import take_rows
 from sortcore.rows import Indices, Writing
@@ -53,6 +54,7 @@ def run_job(
 ) -> JobResult:
     if job.n_reducers < 0:
         raise SortError(f"The number of reducers must be 0 or more, not {job.n_reducers}.")
+    work.reserve(code_bytes(work.memory))
     processors = engine.on_every_node(available_threads).values()
     inputs = given.tasks(sum(min(work.workers.threads, count) for count in processors))
     mapper = Mapper(_step(job.map))
